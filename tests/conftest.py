@@ -1,0 +1,27 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from support import DATA
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of real public files, which is not part of the project."""
+    if not DATA.is_dir():
+        pytest.skip(f"no public test data at {DATA}; set PARIBUS_TEST_DATA")
+    return DATA
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs all that tests need, so a skip there is a failure."""
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a test may not skip in CI: {report.longrepr}"
+    return report
