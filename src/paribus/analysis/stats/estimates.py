@@ -1,0 +1,79 @@
+"""One arm's means, ratios and percentiles, with their intervals."""
+
+import bisect
+import math
+
+import numpy as np
+from scipy import special
+
+from paribus.analysis.stats.arrays import checked
+from paribus.analysis.stats.clusters import Clusters, partitions
+from paribus.analysis.stats.distributions import ALPHA, Z, t_critical
+from paribus.analysis.stats.ratio import Ratio, robust_variance
+from paribus.analysis.stats.records import Estimate, Floats, Groupings, Interval
+
+
+def estimate_mean(
+    values: Floats, groupings: Groupings = (), bounds: Interval | None = None
+) -> Estimate:
+    """The mean, with a Wilson interval if it has bounds and a t interval if not."""
+    return estimate_ratio(values, np.ones(len(values)), groupings, bounds)
+
+
+def estimate_ratio(
+    numerators: Floats,
+    denominators: Floats,
+    groupings: Groupings = (),
+    bounds: Interval | None = None,
+) -> Estimate:
+    """The sum of the numerators over that of the denominators, which may not be negative."""
+    numerators, denominators = checked(numerators, denominators)
+    counted = (numerators != 0) | (denominators != 0)
+    n = int(counted.sum())
+    if not denominators.any():
+        return Estimate(None, None, None, n)
+    ratio = Ratio(numerators[counted], denominators[counted])
+    intervals = []
+    for clusters in partitions([np.asarray(labels)[counted] for labels in groupings], n):
+        interval = _interval(ratio, clusters, bounds)
+        if interval is None:
+            return Estimate(ratio.value, None, None, n)
+        intervals.append(interval)
+    low, high = max(intervals, key=lambda ends: ends[1] - ends[0])
+    return Estimate(ratio.value, min(float(low), ratio.value), max(float(high), ratio.value), n)
+
+
+def _interval(ratio: Ratio, clusters: Clusters, bounds: Interval | None) -> Interval | None:
+    if bounds is not None and clusters.independent:
+        return ratio.bounded(clusters, ratio.influences, bounds).interval(Z)
+    shifts = ratio.shifts(clusters)
+    if shifts is None:
+        return None
+    critical = t_critical(clusters.count - 1)
+    if bounds is not None:
+        return ratio.bounded(clusters, shifts, bounds).interval(critical)
+    margin = critical * math.sqrt(robust_variance(shifts, ratio.influences))
+    return ratio.value - margin, ratio.value + margin
+
+
+def estimate_percentile(values: Floats, q: float) -> Estimate:
+    """The q-th percentile (0 to 100), between two order statistics of independent values.
+
+    An end is None when even the most extreme value would not bound the percentile on that side.
+    """
+    if not 0 <= q <= 100:
+        raise ValueError(f"a percentile is between 0 and 100, not {q}")
+    ordered = np.sort(checked(values)[0])
+    n = ordered.size
+    if n == 0:
+        return Estimate(None, None, None, 0)
+    value = float(np.percentile(ordered, q))
+
+    def chance_of_at_most(count_below: int) -> float:
+        return float(special.bdtr(count_below, n, q / 100))
+
+    lower = bisect.bisect_right(range(n), ALPHA / 2, key=chance_of_at_most) - 1
+    upper = bisect.bisect_left(range(n), 1 - ALPHA / 2, key=chance_of_at_most)
+    low = min(float(ordered[lower]), value) if lower >= 0 else None
+    high = max(float(ordered[upper]), value) if upper < n else None
+    return Estimate(value, low, high, n)
