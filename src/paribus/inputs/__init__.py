@@ -1,0 +1,1 @@
+"""One reader for every table, JSON or TOML file that a user brings."""

@@ -1,0 +1,103 @@
+"""Finding a text file's encoding, checked against the whole file."""
+
+import codecs
+import re
+from pathlib import Path
+
+from paribus.errors import InputError
+from paribus.inputs.files import read_chunks, read_start
+
+WINDOWS_1252 = "cp1252"
+
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0e-\x19]")
+# Accents and curly quotes in UTF-8. Real Windows-1252 text almost never has these sequences.
+_TYPICAL_UTF8 = re.compile(rb"[\xc2\xc3][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
+_NON_ASCII_RUNS = re.compile(rb"[\x80-\xff]+")
+_SAMPLE_BYTES = 1 << 16
+
+
+def detect_encoding(path: Path, limit: int) -> str:
+    """Name a codec that decodes the whole file. A byte-order mark is left in the text."""
+    start = read_start(path, _SAMPLE_BYTES)
+    evident = _marked_encoding(start) or _wide_encoding(start)
+    encoding = evident or "utf-8"
+    if len(_CONTROL_CHARACTERS.findall(start.decode(encoding, "replace"))) > 4 + len(start) / 20:
+        raise _binary(path)
+    bad_chunk = _undecodable_chunk(path, encoding, limit)
+    if bad_chunk is None:
+        return encoding
+    if (
+        not evident
+        and _looks_like_windows_1252(start + bad_chunk)
+        and _undecodable_chunk(path, WINDOWS_1252, limit) is None
+    ):
+        return WINDOWS_1252
+    raise InputError(
+        f"{path}, line {_first_undecodable_line(path, encoding, limit)}: the text is not valid "
+        f"{encoding.upper()}; the file is damaged, mixes encodings or uses a regional one, so "
+        "save it again as UTF-8"
+    )
+
+
+def _binary(path: Path) -> InputError:
+    return InputError(f"{path}: is a binary file, not text; unpack it or export it as UTF-8 text")
+
+
+def _marked_encoding(start: bytes) -> str | None:
+    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
+
+
+def _wide_encoding(start: bytes) -> str | None:
+    """Recognise unmarked UTF-16 and UTF-32 by where the zero bytes of ASCII characters fall."""
+    zeros = [start[offset::4].count(0) for offset in range(4)]
+    if sum(zeros) <= len(start) / 100 or sum(zeros) < 2:
+        return None
+    if zeros[3] == len(start) / 4 and zeros[2] > zeros[3] / 2:
+        return "utf-32-le"
+    if zeros[0] == len(start) / 4 and zeros[1] > zeros[0] / 2:
+        return "utf-32-be"
+    even, odd = zeros[0] + zeros[2], zeros[1] + zeros[3]
+    if odd > 3 * even:
+        return "utf-16-le"
+    return "utf-16-be" if even > 3 * odd else None
+
+
+def _undecodable_chunk(path: Path, encoding: str, limit: int) -> bytes | None:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    chunk = b""
+    try:
+        for chunk in read_chunks(path, limit):
+            if "\0" in decoder.decode(chunk):
+                raise _binary(path)
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        return chunk
+    return None
+
+
+def _looks_like_windows_1252(sample: bytes) -> bool:
+    """Nearly any bytes decode as Windows-1252, so rule out damaged UTF-8 and other scripts."""
+    if _TYPICAL_UTF8.search(sample):
+        return False
+    # Western text has an accent here and there; other scripts fill whole words with high bytes.
+    runs = [len(run) for run in _NON_ASCII_RUNS.findall(sample)]
+    return sum(length for length in runs if length > 3) <= sum(runs) / 3
+
+
+def _first_undecodable_line(path: Path, encoding: str, limit: int) -> int:
+    decoder = codecs.getincrementaldecoder(encoding)()
+    line = 1
+    try:
+        for chunk in read_chunks(path, limit):
+            line += decoder.decode(chunk).count("\n")
+    except UnicodeDecodeError as error:
+        line += error.object[: error.start].decode(encoding, "replace").count("\n")
+    return line

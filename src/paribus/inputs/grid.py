@@ -1,0 +1,139 @@
+"""Tables that are a grid of cells: delimited text and spreadsheets."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from paribus.errors import InputError
+from paribus.inputs.headers import Matcher, column_number, require_distinct
+from paribus.inputs.layout import (
+    NumberedCells,
+    find_start,
+    is_empty,
+    looks_like_header,
+    used_width,
+)
+from paribus.inputs.rows import NumberedRow, Table, no_rows
+
+
+class GridTable(Table):
+    """Finds the header, then turns each row of cells into a dict."""
+
+    def __init__(self, path: Path, matcher: Matcher, unit: str) -> None:
+        super().__init__(path, matcher, unit)
+        self._first_number = 1
+        self._header_cells: list[Any] | None = None
+        self._keys: list[str] = []
+        self._unnamed: list[str] = []
+        self._fewest_cells = 0
+
+    @abstractmethod
+    def _cells(self) -> Iterator[NumberedCells]:
+        """Every row of the file, with titles, the header and blank rows."""
+
+    def _width(self, header_cells: list[Any]) -> int:
+        return used_width(header_cells)
+
+    def _settle_columns(self, sample: list[NumberedCells], headerless: Sequence[str]) -> None:
+        if not sample:
+            raise no_rows(self.path)
+        start, has_known_header = find_start(sample, self._matcher)
+        if start:
+            self.note(
+                f"the table starts here, so the {start} title "
+                f"{'row above is' if start == 1 else 'rows above are'} skipped",
+                sample[start][0],
+            )
+        sample = sample[start:]
+        width = Counter(used_width(cells) for _, cells in sample).most_common(1)[0][0]
+        numbers = [column_number(header) for header in self._matcher.chosen.values()]
+        if width != len(headerless):
+            headerless = ()
+        may_lack_header = None not in numbers and bool(numbers or headerless)
+        if may_lack_header and not has_known_header and not looks_like_header(sample):
+            widest = max(used_width(cells) for _, cells in sample)
+            self._use_positions(sample[0][0], len(headerless) or widest, headerless)
+        else:
+            self._use_header(*sample[0])
+
+    def _use_header(self, number: int, cells: list[Any]) -> None:
+        headers = [str(cell).strip() for cell in cells[: self._width(cells)]]
+        place = self.place(number)
+        require_distinct(headers, place)
+        positions = self._matcher.match(headers, place, numbered=True)
+        self._assign_keys(headers, positions, place)
+        self._header_cells = cells
+        self._first_number = number + 1
+        self._user_headers = {name: headers[position] for name, position in positions.items()}
+        if any(column_number(header) for header in self._matcher.chosen.values()):
+            self.note("read as the header, not as data", number)
+
+    def _use_positions(self, number: int, width: int, headerless: Sequence[str]) -> None:
+        headers = [f"column {position + 1}" for position in range(width)]
+        place = self.place(number)
+        positions = self._matcher.match(headers, place, numbered=True)
+        free = [position for position in range(width) if position not in positions.values()]
+        unplaced = [name for name in headerless if name not in self._matcher.chosen]
+        positions.update(zip(unplaced, free, strict=False))
+        self._assign_keys(headers, positions, place)
+        self._first_number = number
+        self.note(f"has no header, so its columns are read as {', '.join(self._keys)}")
+
+    def _assign_keys(self, headers: list[str], positions: dict[str, int], place: str) -> None:
+        matcher = self._matcher
+        matcher.require([*matcher.chosen, *matcher.required], positions, headers, place)
+        self._keys = self._row_keys(headers, positions)
+        for position, key in enumerate(self._keys):
+            if not key:
+                key = f"column {position + 1}"
+                while key in self._keys:
+                    key = f"unnamed {key}"
+                self._keys[position] = key
+                self._unnamed.append(key)
+        last_required = max((positions[name] for name in matcher.required), default=len(headers))
+        self._fewest_cells = last_required + 1
+
+    def __iter__(self) -> Iterator[NumberedRow]:
+        keys, width = self._keys, len(self._keys)
+        for number, cells in self._cells():
+            if number < self._first_number or all(map(is_empty, cells)):
+                continue
+            if cells == self._header_cells:
+                self.note("the header is repeated; such rows are skipped", number)
+                continue
+            if len(cells) != width:
+                cells = self._fit(number, cells)
+            row = dict(zip(keys, cells, strict=True))
+            if self._unnamed:
+                self._tidy_unnamed(row)
+            yield number, row
+
+    def _fit(self, number: int, cells: list[Any]) -> list[Any]:
+        width = len(self._keys)
+        if used_width(cells) > width:
+            raise InputError(
+                f"{self.place(number)}: has {used_width(cells)} cells, but the table has {width} "
+                "columns; put double quotes around text that holds the separator, or remove "
+                "the extra cells"
+            )
+        if len(cells) > width:
+            return cells[:width]
+        if len(cells) < self._fewest_cells:
+            raise InputError(
+                f"{self.place(number)}: has only {len(cells)} of the table's {width} cells; add "
+                "the missing ones, or put double quotes around text that holds a line break"
+            )
+        self.note("rows that end early, like this one, get empty cells for the rest", number)
+        return cells + [""] * (width - len(cells))
+
+    def _tidy_unnamed(self, row: dict[str, Any]) -> None:
+        for key in self._unnamed:
+            if is_empty(row[key]):
+                del row[key]
+            elif key == self._keys[0]:
+                self.note("the first column has no header, so it is left out as a row index")
+                del row[key]
+            else:
+                self.note(f'a column with no header is kept as "{key}"')

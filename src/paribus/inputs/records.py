@@ -1,0 +1,66 @@
+"""Tables whose rows carry their own keys: JSON and Parquet."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from paribus.errors import InputError
+from paribus.inputs.headers import Matcher, require_distinct
+from paribus.inputs.layout import is_empty
+from paribus.inputs.rows import NumberedRow, Table
+
+# Bounds memory when every row has keys of its own.
+_MOST_KEY_SETS = 4096
+
+# The row's keys in order, or None if they need no renaming; and each field's own header.
+_Renaming = tuple[list[str] | None, dict[str, str]]
+
+
+class RecordTable(Table):
+    """Renames each record's keys, matching once for each set of keys."""
+
+    def __init__(self, path: Path, matcher: Matcher, unit: str) -> None:
+        super().__init__(path, matcher, unit)
+        self._renamings: dict[tuple[str, ...], _Renaming] = {}
+        self._found_fields: set[str] = set()
+
+    @abstractmethod
+    def _records(self) -> Iterator[tuple[int, Any]]: ...
+
+    def __iter__(self) -> Iterator[NumberedRow]:
+        renamings = self._renamings
+        for number, record in self._records():
+            if type(record) is not dict:
+                raise InputError(
+                    f"{self.place(number)}: is not an object; write each row as "
+                    '{"header": value, ...}'
+                )
+            for value in record.values():
+                if not is_empty(value):
+                    break
+            else:
+                continue
+            own_keys = tuple(record)
+            keys, self._user_headers = renamings.get(own_keys) or self._match(own_keys, number)
+            yield number, record if keys is None else dict(zip(keys, record.values(), strict=True))
+        # An optional key may be missing from any one row, so a wrong --column shows only now.
+        if renamings:
+            headers = sorted({key.strip() for own_keys in renamings for key in own_keys})
+            self._matcher.require(self._matcher.chosen, self._found_fields, headers, str(self.path))
+
+    def _match(self, own_keys: tuple[str, ...], number: int) -> _Renaming:
+        place = self.place(number)
+        headers = [key.strip() or key for key in own_keys]
+        require_distinct(headers, place)
+        positions = self._matcher.match(headers, place, numbered=False)
+        self._matcher.require(self._matcher.required, positions, headers, place)
+        self._found_fields.update(positions)
+        keys = self._row_keys(headers, positions)
+        if len(self._renamings) >= _MOST_KEY_SETS:
+            self._renamings.clear()
+        renaming = self._renamings[own_keys] = (
+            None if tuple(keys) == own_keys else keys,
+            {name: headers[position] for name, position in positions.items()},
+        )
+        return renaming
