@@ -1,13 +1,14 @@
 """The meaning of one cell, whichever format it came from."""
 
 import re
+import unicodedata
 
 _FLAG_WORDS = {
     **dict.fromkeys(("1", "yes", "y", "true"), True),
     **dict.fromkeys(("0", "no", "n", "false"), False),
 }
 # "1,000" may be a thousand, so three zeros are not taken for decimals.
-_DECIMAL_FLAG = re.compile(r"([01])(?:\.0+|,00?)")
+_DECIMAL_FLAG = re.compile(r"([01])(?:\.0+|,00?)?(?:e[-+]?0+)?")
 
 
 def as_text(value: object) -> str | None:
@@ -27,7 +28,7 @@ def as_text(value: object) -> str | None:
 def as_flag(value: object) -> bool | None:
     """A cell as yes or no, or None if it is neither."""
     if isinstance(value, str):
-        word = value.strip().lower()
+        word = unicodedata.normalize("NFKC", value).strip().lower()
         flag = _FLAG_WORDS.get(word)
         if flag is None and (decimal := _DECIMAL_FLAG.fullmatch(word)):
             return decimal[1] == "1"

@@ -81,13 +81,19 @@ def parse_json_values(
             line += text.count("\n", start, min(error.pos, len(text.rstrip())))
             raise InputError(
                 f"{path}, line {line}: not valid JSON ({error.msg.removesuffix(' at')} at column "
-                f"{error.colno}); look for a missing or extra comma, double quote or bracket"
+                f"{error.colno}); {_json_remedy(text, error.pos)}"
             ) from error
         except (ValueError, RecursionError) as error:
             offset, problem = _locate_refusal(text, start, allow_nan=on_nan is not None)
             line += text.count("\n", start, offset)
             raise InputError(f"{path}, line {line}: {problem}") from error
         yield line, value
+
+
+def _json_remedy(text: str, offset: int) -> str:
+    if text.startswith(("//", "/*", "#", "```"), offset):
+        return "remove comments and Markdown fences, which JSON does not allow"
+    return "look for a missing or extra comma, double quote or bracket"
 
 
 def _skip_whitespace(text: str, offset: int) -> int:

@@ -30,25 +30,22 @@ def detect_encoding(path: Path, limit: int) -> str:
     evident = _marked_encoding(start) or _wide_encoding(start)
     encoding = evident or "utf-8"
     if len(_CONTROL_CHARACTERS.findall(start.decode(encoding, "replace"))) > 4 + len(start) / 20:
-        raise _binary(path)
-    bad_chunk = _undecodable_chunk(path, encoding, limit)
-    if bad_chunk is None:
+        raise InputError(f"{path}: is a binary file, not text; unpack it or export it as text")
+    failure = _first_failure(path, encoding, limit)
+    if failure is None:
         return encoding
+    line, bad_chunk = failure
     if (
         not evident
         and _looks_like_windows_1252(start + bad_chunk)
-        and _undecodable_chunk(path, WINDOWS_1252, limit) is None
+        and _first_failure(path, WINDOWS_1252, limit) is None
     ):
         return WINDOWS_1252
     raise InputError(
-        f"{path}, line {_first_undecodable_line(path, encoding, limit)}: the text is not valid "
+        f"{path}, line {line}: the text is not valid "
         f"{encoding.upper()}; the file is damaged, mixes encodings or uses a regional one, so "
         "save it again as UTF-8"
     )
-
-
-def _binary(path: Path) -> InputError:
-    return InputError(f"{path}: is a binary file, not text; unpack it or export it as UTF-8 text")
 
 
 def _marked_encoding(start: bytes) -> str | None:
@@ -70,16 +67,23 @@ def _wide_encoding(start: bytes) -> str | None:
     return "utf-16-be" if even > 3 * odd else None
 
 
-def _undecodable_chunk(path: Path, encoding: str, limit: int) -> bytes | None:
+def _first_failure(path: Path, encoding: str, limit: int) -> tuple[int, bytes] | None:
+    """The line at which decoding fails, and the bytes around it."""
     decoder = codecs.getincrementaldecoder(encoding)()
     chunk = b""
+    line = 1
     try:
         for chunk in read_chunks(path, limit):
-            if "\0" in decoder.decode(chunk):
-                raise _binary(path)
+            text, nul, _ = decoder.decode(chunk).partition("\0")
+            line += text.count("\n")
+            if nul:
+                raise InputError(
+                    f"{path}, line {line}: holds a NUL character, so the file is binary or "
+                    "damaged; remove it, or export the file again as UTF-8 text"
+                )
         decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return chunk
+    except UnicodeDecodeError as error:
+        return line + error.object[: error.start].decode(encoding, "replace").count("\n"), chunk
     return None
 
 
@@ -90,14 +94,3 @@ def _looks_like_windows_1252(sample: bytes) -> bool:
     # Western text has an accent here and there; other scripts fill whole words with high bytes.
     runs = [len(run) for run in _NON_ASCII_RUNS.findall(sample)]
     return sum(length for length in runs if length > 3) <= sum(runs) / 3
-
-
-def _first_undecodable_line(path: Path, encoding: str, limit: int) -> int:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    line = 1
-    try:
-        for chunk in read_chunks(path, limit):
-            line += decoder.decode(chunk).count("\n")
-    except UnicodeDecodeError as error:
-        line += error.object[: error.start].decode(encoding, "replace").count("\n")
-    return line

@@ -24,9 +24,11 @@ _SAMPLE_CHARACTERS = 1 << 16
 def open_json_table(file: TextFile, matcher: Matcher) -> Table | None:
     """The table in a JSON or JSON Lines file, or None if the file is neither."""
     start = file.start(_SAMPLE_CHARACTERS).lstrip()
-    is_named_json = _JSON_SUFFIXES.intersection(suffix.lower() for suffix in file.path.suffixes)
-    if not (_JSON_START.match(start) or (is_named_json and start.startswith(("{", "[", "//")))):
-        return None
+    if not _JSON_START.match(start):
+        suffixes = {suffix.lower() for suffix in file.path.suffixes}
+        has_csv_header = matcher.count_known(re.split('[,;|\t"]', start.partition("\n")[0])) > 1
+        if has_csv_header or not suffixes & _JSON_SUFFIXES:
+            return None
     if start.startswith("{") and _has_a_row_on_each_line(file):
         return JsonLinesTable(file, matcher)
     return JsonDocumentTable(file, matcher)
@@ -40,7 +42,8 @@ def _has_a_row_on_each_line(file: TextFile) -> bool:
         return False  # A document on one line may be longer than a row may be.
     if first.endswith("}"):
         return bool(second) and not second.startswith((",", "]", "}"))
-    return False
+    # The first row is broken, which is best reported as that row's fault.
+    return second.startswith("{") and not first.endswith(("[", "{", ",", ":"))
 
 
 class JsonLinesTable(RecordTable):
@@ -56,10 +59,12 @@ class JsonLinesTable(RecordTable):
                 # msgspec keeps the last of two equal keys. Counting key endings shows that
                 # cheaply, and a false alarm only costs the careful parse.
                 keys = line.count('":')
-                is_sound = (keys == len(record) and "[" not in line) or (
-                    keys == encode(record).count(b'":') and keys + line.count("[") < limits.NESTING
-                )
-            except (ValueError, RecursionError, TypeError):
+                if line.rfind("{") == 0 and "[" not in line and keys == len(record):
+                    is_sound = True
+                else:
+                    decoded_keys = encode(record).count(b'":')
+                    is_sound = keys == decoded_keys and keys + line.count("[") < limits.NESTING
+            except (ValueError, RecursionError):
                 is_sound = False
             if is_sound:
                 yield number, record

@@ -7,7 +7,6 @@ from typing import Any
 
 from paribus.errors import InputError
 from paribus.inputs.headers import Matcher, require_distinct
-from paribus.inputs.layout import is_empty
 from paribus.inputs.rows import NumberedRow, Table
 
 # Bounds memory when every row has keys of its own.
@@ -37,13 +36,16 @@ class RecordTable(Table):
                     '{"header": value, ...}'
                 )
             for value in record.values():
-                if not is_empty(value):
+                if value is not None and (type(value) is not str or value.strip()):
                     break
             else:
-                continue
+                continue  # A blank row.
             own_keys = tuple(record)
             keys, self._user_headers = renamings.get(own_keys) or self._match(own_keys, number)
-            yield number, record if keys is None else dict(zip(keys, record.values(), strict=True))
+            if keys is not None:
+                # The lengths are equal, and zip's strict option is slow enough to show.
+                record = dict(zip(keys, record.values()))  # noqa: B905
+            yield number, record
         # An optional key may be missing from any one row, so a wrong --column shows only now.
         if renamings:
             headers = sorted({key.strip() for own_keys in renamings for key in own_keys})
