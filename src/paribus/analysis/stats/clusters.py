@@ -27,6 +27,10 @@ class Clusters:
             return values
         return np.bincount(self.index, weights=values).astype(np.float64, copy=False)
 
+    def degrees_of_freedom(self, weights: Floats) -> float:
+        """Clusters - 1 if they weigh the same, and fewer if a few of them dominate the variance."""
+        return max(1.0, effective_count(self.totals(weights)) * (self.count - 1) / self.count)
+
     def design_effect(self, influences: Floats, weights: Floats, robust_variance: float) -> float:
         """The factor, at least 1, by which clustering multiplies an estimate's variance.
 

@@ -6,11 +6,11 @@ ALPHA = 0.05
 Z = float(special.ndtri(1 - ALPHA / 2))
 
 
-def t_critical(degrees: int) -> float:
+def t_critical(degrees: float) -> float:
     return float(special.stdtrit(degrees, 1 - ALPHA / 2))
 
 
-def t_p_value(statistic: float, degrees: int) -> float:
+def t_p_value(statistic: float, degrees: float) -> float:
     return float(2 * special.stdtr(degrees, -abs(statistic)))
 
 

@@ -9,7 +9,7 @@ from scipy import special
 from paribus.analysis.stats.arrays import checked
 from paribus.analysis.stats.clusters import Clusters, partitions
 from paribus.analysis.stats.distributions import ALPHA, Z, t_critical
-from paribus.analysis.stats.ratio import Ratio, robust_variance
+from paribus.analysis.stats.ratio import Ratio, crossed, robust_variance
 from paribus.analysis.stats.records import Estimate, Floats, Groupings, Interval
 
 
@@ -33,23 +33,24 @@ def estimate_ratio(
     if not denominators.any():
         return Estimate(None, None, None, n)
     ratio = Ratio(numerators[counted], denominators[counted])
-    intervals = []
-    for clusters in partitions([np.asarray(labels)[counted] for labels in groupings], n):
-        interval = _interval(ratio, clusters, bounds)
-        if interval is None:
-            return Estimate(ratio.value, None, None, n)
-        intervals.append(interval)
+    found = partitions([np.asarray(labels)[counted] for labels in groupings], n)
+    if bounds is not None and found[0].independent:
+        intervals = [ratio.bounded(found[0], ratio.influences, bounds).interval(Z)]
+    elif (shifts := ratio.shifts(found)) is None:
+        return Estimate(ratio.value, None, None, n)
+    else:
+        intervals = [
+            _robust_interval(ratio, clusters, each, bounds)
+            for clusters, each in zip(found, crossed(shifts, ratio.influences), strict=True)
+        ]
     low, high = max(intervals, key=lambda ends: ends[1] - ends[0])
     return Estimate(ratio.value, min(float(low), ratio.value), max(float(high), ratio.value), n)
 
 
-def _interval(ratio: Ratio, clusters: Clusters, bounds: Interval | None) -> Interval | None:
-    if bounds is not None and clusters.independent:
-        return ratio.bounded(clusters, ratio.influences, bounds).interval(Z)
-    shifts = ratio.shifts(clusters)
-    if shifts is None:
-        return None
-    critical = t_critical(clusters.count - 1)
+def _robust_interval(
+    ratio: Ratio, clusters: Clusters, shifts: Floats, bounds: Interval | None
+) -> Interval:
+    critical = t_critical(clusters.degrees_of_freedom(ratio.denominators))
     if bounds is not None:
         return ratio.bounded(clusters, shifts, bounds).interval(critical)
     margin = critical * math.sqrt(robust_variance(shifts, ratio.influences))

@@ -11,7 +11,7 @@ from paribus.analysis.stats.arrays import checked, subtract, sum_of_squares
 from paribus.analysis.stats.clusters import Clusters, partitions
 from paribus.analysis.stats.distributions import t_critical, t_p_value
 from paribus.analysis.stats.exact import mcnemar_p_value, sign_flip_p_value
-from paribus.analysis.stats.ratio import Ratio, jackknife_variance, robust_variance
+from paribus.analysis.stats.ratio import Ratio, crossed, jackknife_variance, robust_variance
 from paribus.analysis.stats.records import Floats, Groupings, Interval, PairedTest
 from paribus.analysis.stats.score import CorrelatedMeans, Disagreements
 
@@ -36,20 +36,23 @@ def compare_means(
     """Test the mean of arm minus baseline. Values are pass-or-fail if all lie on the bounds."""
     baseline, arm = checked(baseline, arm)
     pairs = baseline.size
+    found = partitions(groupings, pairs)
     if pairs == 0:
-        return _untestable(0, 0, None)
+        return _untestable(0, found, None)
     differences = subtract(arm, baseline)
     mean = Ratio.mean(differences)
     contrast = _Contrast(mean.value, differences / pairs, mean.influences, mean.denominators)
-    tests = []
-    for clusters in partitions(groupings, pairs):
-        if bounds and clusters.independent and _on_bounds(baseline, arm, bounds):
-            tests.append(_mcnemar(contrast, differences, bounds))
-        elif (shifts := mean.shifts(clusters)) is None:
-            tests.append(_untestable(pairs, clusters.count, mean.value))
-        else:
-            tests.append(_robust_test(contrast, clusters, shifts, bounds))
-    return _most_cautious(tests)
+    if bounds is not None and found[0].independent and _on_bounds(baseline, arm, bounds):
+        return _mcnemar(contrast, differences, bounds)
+    shifts = mean.shifts(found)
+    if shifts is None:
+        return _untestable(pairs, found, mean.value)
+    return _most_cautious(
+        [
+            _robust_test(contrast, clusters, each, bounds)
+            for clusters, each in zip(found, crossed(shifts, mean.influences), strict=True)
+        ]
+    )
 
 
 def compare_ratios(
@@ -70,7 +73,7 @@ def compare_ratios(
     pairs = baseline_num.size
     found = partitions(groupings, pairs)
     if not (baseline_den.any() and arm_den.any()):
-        return _untestable(pairs, min(clusters.count for clusters in found), None)
+        return _untestable(pairs, found, None)
     baseline, arm = Ratio(baseline_num, baseline_den), Ratio(arm_num, arm_den)
     pooled = float(baseline_num.sum() + arm_num.sum()) / (baseline.total + arm.total)
     contrast = _Contrast(
@@ -79,17 +82,16 @@ def compare_ratios(
         influences=subtract(arm.influences, baseline.influences),
         weights=baseline_den + arm_den,
     )
-    return _most_cautious(
-        [_ratio_test(contrast, baseline, arm, clusters, bounds) for clusters in found]
-    )
+    return _ratio_test(contrast, baseline, arm, found, bounds)
 
 
 def _on_bounds(baseline: Floats, arm: Floats, bounds: Interval) -> bool:
     return all(((values == bounds[0]) | (values == bounds[1])).all() for values in (baseline, arm))
 
 
-def _untestable(pairs: int, clusters: int, difference: float | None) -> PairedTest:
-    return PairedTest(pairs, clusters, difference, None, None, None, "none", None)
+def _untestable(pairs: int, found: Sequence[Clusters], difference: float | None) -> PairedTest:
+    fewest = min(clusters.count for clusters in found)
+    return PairedTest(pairs, fewest, difference, None, None, None, "none", None)
 
 
 def _mcnemar(contrast: _Contrast, differences: Floats, bounds: Interval) -> PairedTest:
@@ -102,22 +104,37 @@ def _mcnemar(contrast: _Contrast, differences: Floats, bounds: Interval) -> Pair
 
 
 def _ratio_test(
-    contrast: _Contrast, baseline: Ratio, arm: Ratio, clusters: Clusters, bounds: Interval | None
+    contrast: _Contrast,
+    baseline: Ratio,
+    arm: Ratio,
+    found: Sequence[Clusters],
+    bounds: Interval | None,
 ) -> PairedTest:
-    baseline_shifts, arm_shifts = baseline.shifts(clusters), arm.shifts(clusters)
+    baseline_shifts, arm_shifts = baseline.shifts(found), arm.shifts(found)
     if baseline_shifts is None or arm_shifts is None:
-        return _untestable(contrast.weights.size, clusters.count, contrast.difference)
-    shifts = subtract(arm_shifts, baseline_shifts)
-    if bounds is None:
-        return _robust_test(contrast, clusters, shifts, None)
-    # Linearising gives no variance to a precision of 5 in 5, so each arm's own interval counts too.
-    scale = math.sqrt(sum_of_squares(baseline_shifts) * sum_of_squares(arm_shifts))
-    separately = CorrelatedMeans(
-        baseline.bounded(clusters, baseline_shifts, bounds),
-        arm.bounded(clusters, arm_shifts, bounds),
-        correlation=float((baseline_shifts * arm_shifts).sum()) / scale if scale else 0.0,
-    )
-    return _robust_test(contrast, clusters, shifts, bounds, [separately])
+        return _untestable(contrast.weights.size, found, contrast.difference)
+    shifts = crossed(list(map(subtract, arm_shifts, baseline_shifts)), contrast.influences)
+    tests = []
+    for clusters, each, of_baseline, of_arm in zip(
+        found, shifts, baseline_shifts, arm_shifts, strict=True
+    ):
+        scores = []
+        if bounds is not None:
+            # Linearising gives no variance to a precision of 5 in 5; the arm's own interval does.
+            scores.append(
+                CorrelatedMeans(
+                    baseline.bounded(clusters, of_baseline, bounds),
+                    arm.bounded(clusters, of_arm, bounds),
+                    _correlation(of_baseline, of_arm),
+                )
+            )
+        tests.append(_robust_test(contrast, clusters, each, bounds, scores))
+    return _most_cautious(tests)
+
+
+def _correlation(first: Floats, second: Floats) -> float:
+    scale = math.sqrt(sum_of_squares(first) * sum_of_squares(second))
+    return float((first * second).sum()) / scale if scale else 0.0
 
 
 def _robust_test(
@@ -130,9 +147,10 @@ def _robust_test(
     """Span every interval that applies and take the largest p, so that a verdict satisfies all."""
     pairs, difference = contrast.weights.size, contrast.difference
     error = math.sqrt(robust_variance(shifts, contrast.influences))
-    margin = t_critical(clusters.count - 1) * error
+    degrees = clusters.degrees_of_freedom(contrast.weights)
+    margin = t_critical(degrees) * error
     low, high = difference - margin, difference + margin
-    p = t_p_value(difference / error, clusters.count - 1) if error else 0.0
+    p = t_p_value(difference / error, degrees) if error else 0.0
 
     # Clusters in which the arms tie say nothing about which is ahead, however many there are.
     totals = clusters.totals(contrast.contributions)
@@ -169,13 +187,12 @@ def _unit_variance(contrast: _Contrast, step: float) -> float:
 
 
 def _most_cautious(tests: Sequence[PairedTest]) -> PairedTest:
-    widest = max(tests, key=lambda test: (_width(test), -test.clusters))
-    if widest.p is None:
-        return widest
+    widest = max(tests, key=_caution)
     # A narrower interval can still have the larger p, when it rests on very few clusters.
     weakest = max([widest, *tests], key=lambda test: test.p or 0.0)
     return replace(widest, p=weakest.p, method=weakest.method)
 
 
-def _width(test: PairedTest) -> float:
-    return math.inf if test.low is None or test.high is None else test.high - test.low
+def _caution(test: PairedTest) -> tuple[float, int, float]:
+    """Width first. Intervals that fill the whole range tie, and order must not settle that."""
+    return (test.high or 0.0) - (test.low or 0.0), -test.clusters, test.variance or 0.0
