@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from support import DATA
+from support import DATA, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -15,6 +15,12 @@ def public_data():
     if not DATA.is_dir():
         pytest.skip(f"no public test data at {DATA}; set PARIBUS_TEST_DATA")
     return DATA
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path)
 
 
 @pytest.hookimpl(wrapper=True)

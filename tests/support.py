@@ -1,7 +1,95 @@
 """What tests share."""
 
+import json
 import os
+import shlex
+import subprocess
+import sys
+import textwrap
+import time
 from pathlib import Path
+
+import paribus
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("PARIBUS_TEST_DATA") or ROOT.parent / "shared" / "data").resolve()
+PARIBUS = str(Path(sys.executable).parent / "paribus")
+
+
+class Project:
+    """A user's folder, and the installed command run in it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def write_rows(self, name, rows):
+        return self.write(name, "".join(json.dumps(row) + "\n" for row in rows))
+
+    def write_pairs(self, count, name="pairs.jsonl"):
+        """Pair N has query_a "N", and is a HIT with equal queries when N is even."""
+        rows = [
+            {
+                "id": f"p{n}",
+                "query_a": str(n),
+                "query_b": "other" if n % 2 else str(n),
+                "binary_label": "MISS" if n % 2 else "HIT",
+            }
+            for n in range(count)
+        ]
+        return self.write_rows(name, rows)
+
+    def lines(self, name):
+        path = self.folder / name
+        return path.read_text().splitlines() if path.exists() else []
+
+    def start(self, command, env=None, **options):
+        arguments = shlex.split(command) if isinstance(command, str) else map(str, command)
+        return subprocess.Popen(
+            [PARIBUS, *arguments],
+            cwd=self.folder,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            **options,
+        )
+
+    def paribus(self, command, status=0, **options):
+        process = self.start(command, **options)
+        try:
+            stdout, stderr = process.communicate(timeout=600)
+        finally:
+            process.kill()
+        assert process.returncode == status, stdout + stderr
+        return subprocess.CompletedProcess(command, status, stdout, stderr)
+
+    def json(self, command, status=0, **options):
+        return json.loads(self.paribus(f"{command} --json", status, **options).stdout)
+
+    def refusal(self, command, **options):
+        """The message of a command that must be refused as bad input."""
+        message = self.paribus(command, status=2, **options).stderr
+        assert f'File "{ROOT}' not in message
+        return message
+
+    def results(self, run="run", **choices):
+        return paribus.load(self.folder / run).results(**choices)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+
+
+def is_alive(pid):
+    listed = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return listed.stdout.strip()[:1] not in ("", "Z")

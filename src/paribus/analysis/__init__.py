@@ -1,0 +1,1 @@
+"""Every figure, recomputed from the rows of a run."""

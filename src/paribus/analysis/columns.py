@@ -1,0 +1,206 @@
+"""A run's latest attempts as columns of numbers."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from paribus.contract import Status
+from paribus.store.reader import RunReader
+from paribus.store.schema import Header
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+
+STATUSES = tuple(Status)
+SCORED, UNAVAILABLE, CRASH = (
+    STATUSES.index(status) for status in (Status.SCORED, Status.SOURCE_UNAVAILABLE, Status.CRASH)
+)
+_CHUNK_ROWS = 10_000
+
+
+class Labels:
+    """Text values as small numbers. Code 0 is no value."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self._codes: dict[Any, int] = {None: 0}
+        self.encode(names)
+
+    def encode(self, values: Iterable[Any]) -> Ints:
+        codes = self._codes
+        return np.array([codes.setdefault(value, len(codes)) for value in values], dtype=np.intp)
+
+    @property
+    def names(self) -> list[Any]:
+        return list(self._codes)
+
+    def count(self, codes: Ints) -> dict[str, int]:
+        """How often each value occurs, the commonest first."""
+        counts = np.bincount(codes, minlength=1).tolist()
+        found = [(str(name), n) for name, n in zip(self.names[1:], counts[1:], strict=False) if n]
+        return dict(sorted(found, key=lambda item: (-item[1], item[0])))
+
+
+@dataclass
+class Cases:
+    """`cluster` and each tag hold one code for each case."""
+
+    ids: list[str]
+    cluster: tuple[Labels, Ints]
+    tags: dict[str, tuple[Labels, Ints]]
+
+
+@dataclass
+class Columns:
+    """One entry for each trial that has a row, in the order of arm, model, repeat and case.
+
+    `terms` are NaN where unknown. `terms_if_failed` counts unavailable trials as failures.
+    `planned[arm]` lists the model of each series that the arm was to run.
+    """
+
+    header: Header
+    cases: Cases
+    arms: list[str]
+    models: list[str | None]
+    planned: list[list[int]]
+    arm: Ints
+    model: Ints
+    case: Ints
+    status: Ints
+    labels: dict[str, tuple[Labels, Ints]]
+    terms: dict[str, Floats]
+    terms_if_failed: dict[str, Floats]
+    residue: dict[str, Floats]
+
+    def counted(self, if_failed: bool = False) -> NDArray[np.bool_]:
+        statuses = (SCORED, CRASH, UNAVAILABLE) if if_failed else (SCORED, CRASH)
+        return np.isin(self.status, statuses)
+
+
+def read_columns(run: RunReader) -> Columns:
+    header, cases = run.header, _read_cases(run)
+    series = [one for one in run.series() if one.position is not None]
+    arms = [arm.label for arm in header.arms]
+    models = list(dict.fromkeys(one.model for one in series))
+    arm_of = np.array([arms.index(one.arm) for one in series], dtype=np.intp)
+    model_of = np.array([models.index(one.model) for one in series], dtype=np.intp)
+    builder = _Builder(header)
+    cursor = run.scores()
+    while rows := cursor.fetchmany(_CHUNK_ROWS):
+        builder.add(rows)
+    column = builder.latest(len(cases.ids))
+    return Columns(
+        header=header,
+        cases=cases,
+        arms=arms,
+        models=models,
+        planned=[model_of[arm_of == arm].tolist() for arm in range(len(arms))],
+        arm=arm_of[column["series", ""]],
+        model=model_of[column["series", ""]],
+        case=column["case", ""],
+        status=column["status", ""],
+        labels={name: (labels, column["label", name]) for name, labels in builder.labels.items()},
+        terms={term: column["term", term] for term in builder.terms},
+        terms_if_failed={term: column["failed", term] for term in builder.terms},
+        residue={name: values for (kind, name), values in column.items() if kind == "residue"},
+    )
+
+
+def _read_cases(run: RunReader) -> Cases:
+    ids, clusters = [], []
+    tagged: dict[str, tuple[list[int], list[int], dict[str, int]]] = {}
+    for position, case in enumerate(run.case_labels()):
+        ids.append(case.id)
+        clusters.append(case.cluster)
+        for tag, value in case.tags.items():
+            positions, codes, known = tagged.get(tag) or tagged.setdefault(tag, ([], [], {}))
+            positions.append(position)
+            codes.append(known.setdefault(value, len(known) + 1))
+    tags = {}
+    for tag, (positions, codes, known) in tagged.items():
+        tags[tag] = (Labels(known), np.zeros(len(ids), dtype=np.intp))
+        tags[tag][1][positions] = codes
+    labels = Labels()
+    return Cases(ids, (labels, labels.encode(clusters)), tags)
+
+
+class _Builder:
+    """Gathers columns a chunk at a time, so that no row lives long as Python objects."""
+
+    def __init__(self, header: Header) -> None:
+        scoring = header.scoring
+        named = (term for metric in scoring.metrics for term in (*metric.of, *metric.per))
+        self.terms = sorted({"accuracy", *named})
+        self.labels = {name: Labels() for name in ("reason", *scoring.tallies)}
+        self._statuses = Labels(STATUSES)
+        self._chunks: dict[tuple[str, str], list[NDArray[Any]]] = defaultdict(list)
+        self._residue: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        self._size = 0
+        self.add([])
+
+    def add(self, rows: Sequence[tuple[Any, ...]]) -> None:
+        cells = list(zip(*rows, strict=True)) or [()] * 10
+        attempt, series, case, status, reason, structural, text, residue, encoded, failed = cells
+        new: dict[tuple[str, str], NDArray[Any]] = {
+            (name, ""): np.array(values, dtype=np.intp)
+            for name, values in (("attempt", attempt), ("series", series), ("case", case))
+        }
+        codes = new["status", ""] = self._statuses.encode(status) - 1
+        measures = msgspec.json.decode(f"[{','.join(encoded)}]")
+        for name, labels in self.labels.items():
+            texts = reason if name == "reason" else [row.get(name) for row in measures]
+            new["label", name] = labels.encode(texts)
+        axes = {"structural_err": _numbers(structural), "text_err": _numbers(text)}
+        axes["accuracy"] = np.where(codes == CRASH, 0.0, 1 - np.fmax(*axes.values()))
+        unavailable = np.flatnonzero(codes == UNAVAILABLE)
+        failures = [msgspec.json.decode(failed[at] or "{}") for at in unavailable]
+        for term in self.terms:
+            values = new["term", term] = axes[term] if term in axes else _term(term, measures)
+            if len(unavailable):
+                values = values.copy()
+                values[unavailable] = 0.0 if term == "accuracy" else _term(term, failures)
+            new["failed", term] = values
+        self._add_residue(residue)
+        for key, values in new.items():
+            self._chunks[key].append(values)
+        self._size += len(rows)
+
+    def _add_residue(self, encoded: Sequence[str | None]) -> None:
+        decoded = msgspec.json.decode(f"[{','.join(filter(None, encoded))}]")
+        rows = (at for at, cell in enumerate(encoded, start=self._size) if cell)
+        for at, buckets in zip(rows, decoded, strict=True):
+            for family, count in buckets.items():
+                self._residue[family][0].append(at)
+                self._residue[family][1].append(count)
+
+    def latest(self, case_count: int) -> dict[tuple[str, str], NDArray[Any]]:
+        """The columns of each trial's last attempt."""
+        attempt, series, case = (
+            np.concatenate(self._chunks[name, ""]) for name in ("attempt", "series", "case")
+        )
+        trial = series * case_count + case
+        order = np.lexsort((attempt, trial))
+        keep = order[np.diff(trial[order], append=-1) != 0]
+        columns = {key: np.concatenate(self._chunks.pop(key))[keep] for key in list(self._chunks)}
+        for family, (rows, counts) in self._residue.items():
+            columns["residue", family] = np.bincount(rows, counts, self._size)[keep]
+        return columns
+
+
+def _term(term: str, measures: Sequence[dict[str, Any]]) -> Floats:
+    name, is_test, wanted = term.partition("=")
+    values = [row.get(name) for row in measures]
+    if is_test:
+        values = [None if value is None else value == wanted for value in values]
+    return _numbers(values)
+
+
+def _numbers(values: Sequence[Any]) -> Floats:
+    try:
+        return np.array(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        return _numbers([value if isinstance(value, int | float) else None for value in values])

@@ -1,0 +1,145 @@
+"""Paired comparisons of arms with a baseline, and their verdicts."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from paribus.analysis import stats
+from paribus.analysis.columns import UNAVAILABLE, Ints
+from paribus.analysis.units import Design, Units
+from paribus.contract import Metric
+
+ALPHA = 0.05
+Outcome = Literal["better", "worse", "inconclusive"]
+
+
+class AllAttempted(Struct, frozen=True):
+    """A comparison again, with unavailable trials counted as failures."""
+
+    pairs: int
+    difference: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    p_adjusted: float | None
+    verdict: Outcome
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """`difference` is arm minus baseline, on the units that count in both.
+
+    `variance` is that of one case's difference, allowing for clusters, as `paribus plan` takes it.
+    `cases_needed` would detect the difference seen, with 80% power, when it is inconclusive.
+    """
+
+    baseline: str
+    arm: str
+    metric: str
+    primary: bool
+    pairs: int
+    clusters: int
+    difference: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    p_adjusted: float | None
+    verdict: Outcome
+    all_attempted: AllAttempted
+    method: str
+    baseline_value: float | None
+    arm_value: float | None
+    variance: float | None
+    cases_needed: int | None
+
+
+class Contrast(NamedTuple):
+    """Two arms' rows, from the same `case_count` cases."""
+
+    baseline: str
+    arm: str
+    baseline_rows: Ints
+    arm_rows: Ints
+    case_count: int
+
+
+class _Tested(NamedTuple):
+    test: stats.PairedTest
+    baseline_value: float | None
+    arm_value: float | None
+
+
+def compare_family(
+    design: Design, metric: Metric, contrasts: Sequence[Contrast], primary: bool
+) -> list[Comparison]:
+    """Compare on one metric, with Holm's correction across all the contrasts."""
+    tested = attempted = [_test(design, metric, contrast, False) for contrast in contrasts]
+    if (design.columns.status == UNAVAILABLE).any():
+        attempted = [_test(design, metric, contrast, True) for contrast in contrasts]
+    adjusted, adjusted_attempted = (
+        stats.holm([one.test.p for one in view]) for view in (tested, attempted)
+    )
+    comparisons = []
+    for at, contrast in enumerate(contrasts):
+        test, again = tested[at].test, attempted[at].test
+        verdict = _verdict(metric, test, adjusted[at])
+        variance = test.variance and test.variance * contrast.case_count / test.pairs
+        needed = None
+        if verdict == "inconclusive" and test.difference and variance:
+            needed = stats.cases_needed(test.difference, variance, ALPHA / len(contrasts))
+        comparisons.append(
+            Comparison(
+                baseline=contrast.baseline,
+                arm=contrast.arm,
+                metric=metric.name,
+                primary=primary,
+                pairs=test.pairs,
+                clusters=test.clusters,
+                difference=test.difference,
+                low=test.low,
+                high=test.high,
+                p=test.p,
+                p_adjusted=adjusted[at],
+                verdict=verdict,
+                all_attempted=AllAttempted(
+                    *(again.pairs, again.difference, again.low, again.high, again.p),
+                    p_adjusted=adjusted_attempted[at],
+                    verdict=_verdict(metric, again, adjusted_attempted[at]),
+                ),
+                method=test.method,
+                baseline_value=tested[at].baseline_value,
+                arm_value=tested[at].arm_value,
+                variance=variance,
+                cases_needed=needed,
+            )
+        )
+    return comparisons
+
+
+def _test(design: Design, metric: Metric, contrast: Contrast, if_failed: bool) -> _Tested:
+    base = design.units(metric, contrast.baseline_rows, if_failed)
+    arm = design.units(metric, contrast.arm_rows, if_failed)
+    shared, in_base, in_arm = np.intersect1d(base.ids, arm.ids, True, return_indices=True)
+    base, arm = base.at(in_base), arm.at(in_arm)
+    if metric.kind == "dice":
+        base, arm = (Units(shared, 2 * side.of, side.per + side.of) for side in (base, arm))
+    groupings = design.groupings(shared)
+    if metric.kind == "mean":
+        test = stats.compare_means(base.of, arm.of, groupings, metric.bounds)
+    else:
+        test = stats.compare_ratios(base.of, base.per, arm.of, arm.per, groupings, metric.bounds)
+    return _Tested(test, _value(base), _value(arm))
+
+
+def _value(units: Units) -> float | None:
+    denominator = units.per.sum()
+    return float(units.of.sum() / denominator) if denominator else None
+
+
+def _verdict(metric: Metric, test: stats.PairedTest, p_adjusted: float | None) -> Outcome:
+    if p_adjusted is None or p_adjusted >= ALPHA or not test.difference:
+        return "inconclusive"
+    good_sign = 1 if metric.better == "higher" else -1
+    return "better" if math.copysign(1, test.difference) == good_sign else "worse"

@@ -1,0 +1,192 @@
+"""The Python interface."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import structs
+
+from paribus.analysis.columns import read_columns
+from paribus.analysis.summary import Findings, summarise
+from paribus.arms.specs import split_label
+from paribus.contract import Result
+from paribus.engine.plan import make_plan
+from paribus.engine.runner import execute
+from paribus.errors import InputError
+from paribus.experiment import Arm
+from paribus.inputs.overrides import build_experiment, run_folder
+from paribus.reports.findings import findings_document
+from paribus.reports.markdown import as_markdown
+from paribus.reports.progress import showing_progress
+from paribus.reports.terminal import as_text
+from paribus.store.reader import open_run
+
+_Path = str | os.PathLike[str]
+_ArmLike = str | Callable[..., Any] | Arm
+
+
+class Summary(Findings, frozen=True):
+    """A run's figures, under the names that `--json` uses. Print it for the report."""
+
+    def __str__(self) -> str:
+        return as_text(findings_document(self))
+
+    __repr__ = __str__
+
+    def _repr_markdown_(self) -> str:
+        return as_markdown(findings_document(self))
+
+
+class Run:
+    """A run folder. It is read afresh on each call."""
+
+    def __init__(self, path: _Path) -> None:
+        self.path = Path(path).absolute()
+
+    def results(self, *, all_attempts: bool = False) -> list[Result]:
+        """Each trial's latest attempt under its current key, or else every attempt ever stored."""
+        with open_run(self.path) as stored:
+            return list(stored.results(all_attempts=all_attempts))
+
+    def summary(self) -> Summary:
+        """The same as `paribus.compare(run)`."""
+        return compare(self)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    def _repr_markdown_(self) -> str:
+        return self.summary()._repr_markdown_()
+
+
+def run(
+    suite: _Path,
+    *,
+    data: _Path | Iterable[Mapping[str, Any]] | None = None,
+    arms: Sequence[_ArmLike] | Mapping[str, _ArmLike] | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    options: Mapping[str, Any] | None = None,
+    columns: Mapping[str, str] | None = None,
+    only: str | None = None,
+    limit: int | None = None,
+    models: Sequence[str] | None = None,
+    repeats: int | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    seed: int | None = None,
+    metric: str | None = None,
+    out: _Path | None = None,
+) -> Run:
+    """Run a suite, or an experiment's TOML file with these arguments overriding it.
+
+    `data` is a path, `builtin:NAME`, or rows as dicts. `settings` maps an arm's label to its
+    settings. Running again with the same `out` resumes.
+
+    >>> rows = [{"query_a": "Hi", "query_b": "hi", "binary_label": "HIT"}]
+    >>> folded = lambda pair: pair.query_a.lower() == pair.query_b.lower()
+    >>> done = run("cache", data=rows, arms={"exact": "exact_match", "folded": folded})
+    >>> [(result.arm, result.accuracy) for result in done.results()]
+    [('exact', 0.0), ('folded', 1.0)]
+    """
+    with _as_file(data) as source:
+        experiment = build_experiment(
+            os.fspath(suite),
+            settings=settings or {},
+            options=options or {},
+            columns=columns or {},
+            data=source,
+            arms=None if arms is None else tuple(_as_arms(arms)),
+            only=only,
+            limit=limit,
+            models=(models,) if isinstance(models, str) else models and tuple(models),
+            repeats=repeats,
+            jobs=jobs,
+            timeout=timeout,
+            seed=seed,
+            metric=metric,
+            out=None if out is None else Path(out),
+        )
+        plan = make_plan(experiment)
+    if data is not None and not isinstance(data, str | os.PathLike):
+        plan.header = structs.replace(plan.header, data="rows given in Python")
+    folder = run_folder(experiment)
+    with showing_progress() as observer:
+        execute(plan, folder, observer)
+    return Run(folder)
+
+
+def load(path: _Path) -> Run:
+    """Open a run that was stored earlier."""
+    with open_run(Path(path)):
+        return Run(path)
+
+
+def compare(
+    run: _Path,
+    /,
+    *,
+    baseline: str | None = None,
+    cluster: str | None = None,
+    by: str | None = None,
+    metric: str | None = None,
+) -> Summary:
+    """Compare each arm with the baseline, which is the first arm unless one is named.
+
+    `cluster` names the tag that marks related cases, or is "none". `by` names a tag to slice by.
+    """
+    with open_run(Path(run)) as stored:
+        columns = read_columns(stored)
+    return Summary(**structs.asdict(summarise(columns, baseline, cluster, by, metric)))
+
+
+def _as_arms(arms: Sequence[_ArmLike] | Mapping[str, _ArmLike]) -> Iterator[Arm]:
+    if isinstance(arms, str | Arm) or callable(arms):
+        arms = [arms]
+    for label, arm in arms.items() if isinstance(arms, Mapping) else (("", arm) for arm in arms):
+        if isinstance(arm, Arm):
+            yield structs.replace(arm, label=label or arm.label)
+        elif isinstance(arm, str) and not label:
+            label, spec = split_label(arm)
+            yield Arm(spec, label)
+        else:
+            yield Arm(arm, label)
+
+
+@contextmanager
+def _as_file(data: _Path | Iterable[Mapping[str, Any]] | None) -> Iterator[str | None]:
+    """Rows go through a file, so that they meet the same reader and the same checks."""
+    if data is None or isinstance(data, str | os.PathLike):
+        yield None if data is None else os.fspath(data)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "data")
+        with path.open("wb") as file:
+            for number, row in enumerate(data, start=1):
+                try:
+                    file.write(msgspec.json.encode(dict(row), enc_hook=_plain_number) + b"\n")
+                except (TypeError, ValueError) as error:
+                    raise InputError(
+                        f"data, row {number}: {error}; give dicts of JSON values, "
+                        'such as frame.to_dict("records")'
+                    ) from None
+        try:
+            yield str(path)
+        except InputError as error:
+            message = str(error).replace(f"{path}, line", "data, row").replace(str(path), "data")
+            raise InputError(message) from None
+
+
+def _plain_number(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"a {type(value).__name__} is no JSON value")

@@ -1,0 +1,1 @@
+"""Systems under test: naming them, telling when they changed, and calling them."""

@@ -1,0 +1,91 @@
+"""What an arm's spec names, and what the arm is called."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from msgspec import structs
+
+from paribus.errors import InputError, unknown_name
+from paribus.experiment import Arm
+
+SCRIPT_SUFFIXES = frozenset(
+    {".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php", ".lua", ".jl"}
+    | {".r", ".go", ".java", ".jar", ".awk", ".sed", ".jq"}
+)
+_LABELLED = re.compile(r"([^=:/]+)=(.+)", re.DOTALL)
+
+
+def split_label(text: str) -> tuple[str, str]:
+    """Split `[LABEL=]SPEC`; the label is empty when there is none."""
+    match = _LABELLED.fullmatch(text)
+    return (match[1].strip(), match[2].strip()) if match else ("", text)
+
+
+def command_line(arm: Arm) -> str | None:
+    """The command of a `cmd:` arm, and None for any other."""
+    if isinstance(arm.spec, str) and arm.spec.startswith("cmd:"):
+        return arm.spec.removeprefix("cmd:").strip()
+    return None
+
+
+def command_words(command: str) -> list[str]:
+    """A command's words from its program on, without leading variable assignments."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        words = command.split()
+    while words and re.match(r"\w+=", words[0]):
+        words.pop(0)
+    return words
+
+
+@cache
+def _builtins(suite: str) -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=f"paribus.arms.{suite}")}
+
+
+def resolve_builtin(arm: Arm, suite: str) -> Arm:
+    """Replace a built-in's name by the `package.module:name` that it stands for."""
+    if not isinstance(arm.spec, str) or ":" in arm.spec:
+        return arm
+    if arm.spec.endswith(".py"):
+        raise InputError(f'arm "{arm.spec}": name the function or class too, as {arm.spec}:NAME')
+    if arm.spec not in _builtins(suite):
+        raise InputError(
+            f"{unknown_name(f'built-in {suite} arm', arm.spec, _builtins(suite))} "
+            "(your own arm is file.py:name, package.module:name or cmd:COMMAND)"
+        )
+    return structs.replace(arm, spec=_builtins(suite)[arm.spec])
+
+
+def with_labels(arms: Iterable[Arm]) -> tuple[Arm, ...]:
+    """Give each arm its default label, and refuse two arms of one label."""
+    labelled: dict[str, Arm] = {}
+    for arm in arms:
+        label = arm.label or _default_label(arm)
+        if not label.isprintable():
+            raise InputError(f"the arm label {label!r} has characters that cannot be printed")
+        if label in labelled:
+            raise InputError(
+                f'two arms are both called "{label}"; give each a label of its own, as in '
+                '--arm old=SPEC --arm new=SPEC, or arms={"old": ..., "new": ...} in Python'
+            )
+        labelled[label] = structs.replace(arm, label=label)
+    return tuple(labelled.values())
+
+
+def _default_label(arm: Arm) -> str:
+    if not isinstance(arm.spec, str):
+        return str(getattr(arm.spec, "__name__", type(arm.spec).__name__)).strip("<>")
+    command = command_line(arm)
+    if command is None:
+        return arm.spec.rpartition(":")[2]
+    words = [Path(word) for word in command_words(command)]
+    scripts = [word for word in words if word.suffix.lower() in SCRIPT_SUFFIXES]
+    name = (scripts or words or [Path("cmd")])[0].stem
+    return name if re.fullmatch(r"[\w.-]+", name) else "cmd"

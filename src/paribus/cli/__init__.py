@@ -1,0 +1,1 @@
+"""The command line. Modules here import what a command needs only when it runs."""

@@ -1,0 +1,43 @@
+"""Flags that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def _assignments(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    pairs = {}
+    for text in given:
+        key, has_value, value = text.partition("=")
+        if not has_value or not key.strip():
+            raise click.BadParameter(f'"{text}" is not of the form {flag.metavar}')
+        pairs[key.strip()] = value
+    return pairs
+
+
+def assignment_flag(flag: str, name: str, form: str, text: str) -> Callable[[_Command], _Command]:
+    """A flag of the form KEY=VALUE that may be repeated, and arrives as a dict."""
+    return click.option(flag, name, multiple=True, metavar=form, callback=_assignments, help=text)
+
+
+def case_flags(command: _Command) -> _Command:
+    """The flags that say which cases there are."""
+    flags = [
+        click.option("--data", metavar="PATH|builtin:NAME", help="The cases."),
+        assignment_flag("--column", "columns", "FIELD=HEADER", "Which column holds a field."),
+        click.option("--only", metavar="GLOB", help="Keep the cases whose id matches."),
+        click.option("--limit", type=int, metavar="N", help="Keep the first N cases."),
+        assignment_flag("--option", "options", "KEY=VALUE", "Configure the suite."),
+    ]
+    for flag in reversed(flags):
+        command = flag(command)
+    return command
+
+
+def as_flag_text(values: dict[str, str]) -> dict[str, Any]:
+    from paribus.experiment import FlagText
+
+    return {key: FlagText(value) for key, value in values.items()}

@@ -1,0 +1,63 @@
+"""The `paribus` command: its subcommands, and how errors become exit statuses."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from paribus import __version__
+from paribus.cli.output import Exit, complain
+from paribus.errors import ParibusError, StorageError
+
+# In the order of the help page: each command's module in this package.
+_COMMANDS = {
+    "demo": "starting",
+    "init": "starting",
+    "run": "running",
+    "compare": "reading",
+    "show": "reading",
+    "export": "exporting",
+    "plan": "planning",
+}
+
+
+class _Paribus(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = import_module(f"paribus.cli.{_COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ParibusError as error:
+            complain("error", str(error))
+            sys.exit(Exit.INCOMPLETE if isinstance(error, StorageError) else Exit.BAD_INPUT)
+        except KeyboardInterrupt:
+            sys.exit(Exit.INTERRUPTED)
+
+
+@click.group(
+    cls=_Paribus, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="paribus")
+def cli() -> None:
+    """Did this change help, all else being equal?
+
+    paribus runs every arm on the same cases, accounts for every trial, and gives a paired
+    verdict. Start with: paribus demo
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    cli(prog_name="paribus")

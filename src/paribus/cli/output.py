@@ -1,0 +1,54 @@
+"""What commands print, and where: results to standard output, all else to standard error."""
+
+import sys
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from paribus.analysis.summary import Findings
+    from paribus.reports.document import Block
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, unrounded.")
+
+
+class Exit(IntEnum):
+    CHECK_FAILED = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+def complain(kind: str, message: str) -> None:
+    from paribus.reports.document import printable
+
+    click.echo(f"{click.style(kind, bold=True)}: {printable(message)}", err=True)
+
+
+def print_json(value: Any) -> None:
+    import msgspec
+
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def print_blocks(blocks: Iterable["Block"]) -> None:
+    from paribus.reports.terminal import print_document
+
+    print_document(blocks, sys.stdout)
+
+
+def print_findings(findings: "Findings", as_json: bool) -> None:
+    import textwrap
+
+    from paribus.reports.findings import findings_document
+
+    if as_json:
+        print_json(findings.to_dict())
+    else:
+        print_blocks(findings_document(findings, with_warnings=False))
+    sys.stdout.flush()
+    for notice in findings.warnings:
+        text = f"{notice.message} [{notice.code}]"
+        complain("warning", textwrap.fill(text, 90, subsequent_indent="  ", break_on_hyphens=False))

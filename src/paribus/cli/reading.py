@@ -1,0 +1,36 @@
+"""`paribus compare` and `paribus show`."""
+
+from pathlib import Path
+
+import click
+
+from paribus.cli.output import json_flag, print_blocks, print_findings
+
+
+@click.command()
+@click.argument("run", type=Path)
+@click.option("--baseline", metavar="ARM", help="Compare with this arm.  [default: the first]")
+@click.option("--cluster", metavar="TAG|none", help="The tag that marks related cases.")
+@click.option("--by", metavar="TAG", help="Compare within each value of a tag, or each model.")
+@click.option("--metric", metavar="NAME", help="Give the verdict on this metric.")
+@json_flag
+def compare(run: Path, as_json: bool, **choices: str | None) -> None:
+    """Give a run's paired verdict."""
+    from paribus import api
+
+    print_findings(api.compare(run, **choices), as_json)
+
+
+@click.command()
+@click.argument("run", type=Path)
+@click.argument("unit", required=False)
+@click.option("--limit", type=click.IntRange(min=1), default=20, help="How many cases to list.")
+def show(run: Path, unit: str | None, limit: int) -> None:
+    """List the cases worth a look, or show one in full."""
+    from paribus.reports.cases import case_document, overview_document
+    from paribus.store.reader import open_run
+
+    with open_run(run) as stored:
+        print_blocks(
+            overview_document(stored, limit) if unit is None else case_document(stored, unit)
+        )

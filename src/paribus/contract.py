@@ -1,0 +1,205 @@
+"""The vocabulary that every suite shares: cases, grades, result rows and metrics."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+
+class Status(StrEnum):
+    """How a trial ended. Whose fault it was decides it."""
+
+    SCORED = "SCORED"
+    NO_TRUTH = "NO_TRUTH"
+    SOURCE_UNAVAILABLE = "SOURCE_UNAVAILABLE"
+    ORACLE_STALE = "ORACLE_STALE"
+    CRASH = "CRASH"
+
+
+HARNESS_ERROR = "harness_error"
+CRASH_REASONS = frozenset(
+    {"exception", "timeout", "died", "bad_output", "prompt_mismatch", HARNESS_ERROR}
+)
+
+
+def is_retryable(status: str, reason: str | None) -> bool:
+    """Whether a rerun tries again: only when the arm was not at fault."""
+    return status == Status.SOURCE_UNAVAILABLE or reason == HARNESS_ERROR
+
+
+class Unavailable(Exception):
+    """Raise this from an arm when something it depends on is down.
+
+    The trial is left out of the scores, shown as SOURCE_UNAVAILABLE, and retried by a rerun.
+    """
+
+    def __init__(self, message: str = "", reason: str = "provider_unavailable") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class ArmFault(Exception):
+    """Raised by a suite to make a trial a CRASH that is the arm's own doing."""
+
+    def __init__(self, message: str, reason: str = "bad_output") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Case(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One problem. `input` and `truth` hold what JSON can; an arm never sees `truth`.
+
+    A case that points to files sets `content_hash`, which then stands for `input` and `truth`
+    in a trial's key, so that an edited file reruns and a moved one does not.
+    """
+
+    id: str
+    input: Any
+    truth: Any = None
+    tags: dict[str, str] = {}
+    cluster: str | None = None
+    content_hash: str | None = None
+
+
+class Grade(Struct, frozen=True, kw_only=True, gc=False):
+    """What a suite says of one trial. It becomes a `Result`, under the same rules."""
+
+    status: Status = Status.SCORED
+    reason: str | None = None
+    structural_err: float | None = None
+    text_err: float | None = None
+    residue_buckets: dict[str, int] = {}
+    witnesses: tuple[str, ...] = ()
+    measures: dict[str, Any] = {}
+    output: Any = None
+    detail: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_row(self)
+
+
+class Result(Struct, frozen=True, gc=False):
+    """One trial's row, of the same shape in every suite. A row that breaks a rule is not made.
+
+    `output` is what the arm answered, and `detail` is a traceback or an explanation.
+    """
+
+    unit_id: str
+    arm: str
+    model: str | None = None
+    repeat: int = 0
+    status: Status = Status.SCORED
+    reason: str | None = None
+    structural_err: float | None = None
+    text_err: float | None = None
+    residue_buckets: dict[str, int] = {}
+    witnesses: tuple[str, ...] = ()
+    tags: dict[str, str] = {}
+    measures: dict[str, Any] = {}
+    cluster: str | None = None
+    output: Any = None
+    detail: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_row(self)
+
+    @property
+    def error(self) -> float | None:
+        """The headline error: the worst of the attempted axes."""
+        axes = [axis for axis in (self.structural_err, self.text_err) if axis is not None]
+        return max(axes, default=None)
+
+    @property
+    def accuracy(self) -> float | None:
+        """1 - error; 0 for a crash; None for a trial that is left out."""
+        if self.error is not None:
+            return 1 - self.error
+        return 0.0 if self.status == Status.CRASH else None
+
+
+def _check_row(row: Grade | Result) -> None:
+    if row.status != "SCORED":
+        _check_unscored(row)
+        return
+    structural, text, residue = row.structural_err, row.text_err, row.residue_buckets
+    if row.reason is not None:
+        raise ValueError(f"a SCORED row has no reason, but this one has {row.reason!r}")
+    if structural is None and text is None:
+        raise ValueError("a SCORED row needs structural_err, text_err or both")
+    for axis in (structural, text):
+        if axis is not None and not 0 <= axis <= 1:
+            raise ValueError(f"an error lies in [0, 1], not at {axis!r}")
+    for count in residue.values():
+        if type(count) is not int or count < 0:
+            raise ValueError(f"residue counts are whole numbers from 0 up, not {residue!r}")
+    if bool(structural) != any(residue.values()):
+        raise ValueError(
+            f"structural_err is above 0 exactly when there is residue, "
+            f"but this row has {structural!r} and {residue!r}"
+        )
+
+
+def _check_unscored(row: Grade | Result) -> None:
+    status = Status(row.status)
+    if not row.reason or not row.reason.isidentifier():
+        raise ValueError(f"a {status} row needs a reason code, not {row.reason!r}")
+    if (status is Status.CRASH) != (row.reason in CRASH_REASONS):
+        raise ValueError(
+            f"{row.reason!r} is no reason for {status}: "
+            f"CRASH, and only CRASH, takes {', '.join(sorted(CRASH_REASONS))}"
+        )
+    if row.structural_err is not None or row.text_err is not None or row.residue_buckets:
+        raise ValueError(f"only a SCORED row has errors or residue, not a {status} one")
+
+
+class Metric(Struct, frozen=True, kw_only=True):
+    """A figure to compute from rows. It is data, so a run can be analysed without its suite.
+
+    `of` and `per` are sums of terms. A term is a measure's name; `name=value`, which is 1 where
+    the measure has that text and else 0; or `accuracy`, `structural_err` or `text_err`.
+    Only SCORED and CRASH rows that have every term take part.
+
+    The kinds are the `mean` of `of`; the `ratio` of the sums of `of` and `per`; `dice`, which is
+    2r / (1 + r) of that ratio, as F1 is of tp / (tp + fp + fn); the `total` of `of`, unknown
+    when any row's is; and its `percentile`. `compared` marks a metric that arms are always
+    compared on. Any mean, ratio or dice metric can be named as the primary one.
+    """
+
+    name: str
+    of: tuple[str, ...]
+    per: tuple[str, ...] = ()
+    kind: Literal["mean", "ratio", "dice", "total", "percentile"] = "mean"
+    better: Literal["higher", "lower"] = "higher"
+    unit: Literal["share", "ms", "usd", "number"] = "share"
+    bounds: tuple[float, float] | None = (0.0, 1.0)
+    scale: float = 1.0
+    percentile: float = 50.0
+    compared: bool = False
+
+    @property
+    def comparable(self) -> bool:
+        return self.kind in ("mean", "ratio", "dice")
+
+
+ACCURACY = Metric(name="accuracy", of=("accuracy",), compared=True)
+
+
+class Scoring(Struct, frozen=True, kw_only=True):
+    """How a suite's rows are summed up. It is stored with the run.
+
+    `tallies` names measures whose values are counted, each with the values to show even at zero.
+    `slices` names tags that every summary is broken down by. `caveats` go into every report.
+    """
+
+    metrics: tuple[Metric, ...] = (ACCURACY,)
+    primary: str = "accuracy"
+    tallies: dict[str, tuple[str, ...]] = {}
+    slices: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
+
+
+class Notice(Struct, frozen=True):
+    """A warning with a code for scripts and a message for people."""
+
+    code: str
+    message: str

@@ -1,0 +1,1 @@
+"""Planning, killable workers and resuming."""

@@ -1,0 +1,155 @@
+"""Takes a plan's trials through an arm's worker and the grader, on this machine."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from paribus.contract import HARNESS_ERROR, Grade, Notice, Status
+from paribus.engine.logs import WorkerLog
+from paribus.engine.plan import Plan
+from paribus.engine.pool import Batch, Item, Pool, Role
+from paribus.engine.protocol import Kind, Message, Setup
+from paribus.engine.shipping import greeting_for
+from paribus.engine.trials import crash, failure
+from paribus.errors import InputError
+from paribus.experiment import Arm
+from paribus.suite import file_name
+
+#: Takes a series' position, a case's position, the grade, and its measures had it failed.
+Record = Callable[[int, int, Grade, dict[str, Any] | None], None]
+
+_MIN_GRADING_SECONDS = 300.0
+# An async arm needs more than one process only to rerun suspect trials alone.
+_MAX_ASYNC_WORKERS = 16
+
+
+class LocalExecutor:
+    """Call `start`, then `step` until it returns False, then `close`."""
+
+    def __init__(self, plan: Plan, run_folder: Path, shared: Any, record: Record) -> None:
+        self._plan, self._suite, self._record = plan, plan.suite, record
+        self._run_folder, self._shared = run_folder.absolute(), shared
+        self._jobs = plan.experiment.jobs
+        self._blocks: Iterator[tuple[int, list[int]]] = plan.blocks()
+        self._ungraded: deque[Item] = deque()
+        self._roles = {label: self._role(plan.arms[label]) for label in plan.arms_with_work()}
+        self._grader = self._role(None) if self._suite.grades_in_workers else None
+        self._pool = Pool(self)
+
+    def _role(self, arm: Arm | None) -> Role:
+        plan = self._plan
+        name = arm.label if arm else "(grader)"
+        models = tuple(dict.fromkeys(one.model for one in plan.series if one.arm == name))
+        seed, folder = plan.experiment.seed, self._run_folder
+        setup = Setup(self._suite, arm, models, seed, plan.timeout, folder, self._shared)
+        new_log = partial(WorkerLog, folder / "logs" / f"{file_name(name)}.log", plan.redactor)
+        timeout, workers = self._suite.hard_timeout(plan.timeout), self._jobs
+        if arm is None:
+            timeout, workers = max(timeout, _MIN_GRADING_SECONDS), min(workers, os.cpu_count() or 1)
+        return Role(name, greeting_for(setup), timeout, new_log, workers)
+
+    def start(self, should_stop: Callable[[], bool]) -> None:
+        """Build every arm once, so that one that cannot be built stops the run before it begins."""
+        roles = list(self._roles.values())
+        self._pool.warm_up(roles)
+        while True:
+            for role in roles:
+                if role.refusal is not None:
+                    why = self._plan.redactor.text(role.refusal.rstrip())
+                    raise InputError(f'arm "{role.name}" cannot start: {why}')
+            if should_stop() or not self._pool.is_warming_up():
+                break
+            self._pool.poll()
+        for role in roles:
+            if role.is_async:
+                role.max_workers = min(role.max_workers, _MAX_ASYNC_WORKERS)
+
+    def step(self) -> bool:
+        """Hand out work and take in results, for a moment. False when nothing is left."""
+        pool = self._pool
+        pool.place_waiting()
+        if self._ungraded and self._grader:
+            items, self._ungraded = self._ungraded, deque()
+            pool.submit(Batch(self._grader, None, 0, items))
+        while pool.busy_lanes + len(pool.waiting) < self._jobs:
+            block = next(self._blocks, None)
+            if block is None:
+                break
+            if not self._submit(*block):
+                return True  # give the caller a turn: a long stretch of cases may need no arm
+        if not (pool.busy_lanes or pool.waiting):
+            return False
+        pool.poll()
+        return True
+
+    def close(self, gracefully: bool) -> None:
+        self._pool.close(gracefully)
+
+    def notices(self) -> Iterator[Notice]:
+        if count := self._pool.rerun_alone:
+            yield Notice(
+                "rerun_alone",
+                f"an async arm blocked or crashed its worker, so the trials that shared it "
+                f"({count}) ran again, one at a time, to find the cause",
+            )
+        for role in filter(None, (*self._roles.values(), self._grader)):
+            if role.refusal is not None:
+                outcome = "was given up" if role.is_abandoned else "ran with fewer workers"
+                why = self._plan.redactor.text(role.refusal.strip().splitlines()[-1])
+                yield Notice("arm_cannot_start", f'"{role.name}" {outcome}: {why}')
+
+    def _submit(self, position: int, block: list[int]) -> bool:
+        series, cases, suite = self._plan.series[position], self._plan.cases, self._suite
+        items: deque[Item] = deque()
+        for at in block:
+            case = cases[at]
+            ticket = (position, at, case, None)
+            try:
+                settled = suite.screen(case)
+                if settled is None:
+                    items.append(Item(case.id, suite.brief(case), ticket))
+                    continue
+            except Exception as error:
+                settled = failure(error, arms_own=False)
+            self._settle(ticket, settled, None)
+        if items:
+            self._pool.submit(Batch(self._roles[series.arm], series.model, series.repeat, items))
+        return bool(items)
+
+    def finished(self, role: Role, ticket: Any, message: Message) -> None:
+        position, at, case, elapsed_ms = ticket
+        if role is not self._grader:
+            elapsed_ms = message.elapsed_ms
+        if message.kind is Kind.ANSWER and self._grader:
+            payload = (self._plan.cases.encoded(at), message.value)
+            self._ungraded.append(Item(case.id, payload, (position, at, case, elapsed_ms)))
+            return
+        try:
+            if message.kind is Kind.ANSWER:
+                grade = self._suite.grade(case, message.value)
+            else:
+                grade = msgspec.convert(message.value, Grade)
+            self._settle(ticket, grade, elapsed_ms)
+        except Exception as error:
+            self._settle(ticket, failure(error, arms_own=False), elapsed_ms)
+
+    def lost(self, role: Role, ticket: Any, reason: str, detail: str, seconds: float) -> None:
+        ours = role is self._grader or self._suite.supervises_arms
+        self._settle(ticket, crash(HARNESS_ERROR if ours else reason, detail), seconds * 1000)
+
+    def _settle(self, ticket: Any, grade: Grade, elapsed_ms: float | None) -> None:
+        position, at, case, _ = ticket
+        if_failed = None
+        if grade.status == "CRASH":
+            grade.measures.update(self._suite.failure_measures(case))
+        elif grade.status == Status.SOURCE_UNAVAILABLE:
+            if_failed = self._suite.failure_measures(case)
+        # Failing at once is no answer, and must not make an arm look quick.
+        if elapsed_ms is not None and grade.reason in (None, "timeout"):
+            grade.measures["latency_ms"] = elapsed_ms
+        self._record(position, at, grade, if_failed)

@@ -1,0 +1,144 @@
+"""The coordinator's handle on one worker process."""
+
+import os
+import selectors
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from time import monotonic
+
+import msgspec
+
+from paribus.engine.logs import WorkerLog
+from paribus.engine.protocol import Message, take_frames
+
+_READ_BYTES = 1 << 16
+_decode = msgspec.msgpack.Decoder(Message).decode
+
+
+class WorkerProcess:
+    """A worker in a process group of its own, which ends when the coordinator does.
+
+    The group's leader is a shell that waits for a pipe from the coordinator to close and then
+    kills the group. That works after `kill -9`, and with an arm that is stuck in C code.
+    """
+
+    def __init__(self, greeting: bytes, log: WorkerLog, selector: selectors.BaseSelector) -> None:
+        self.log, self._selector = log, selector
+        self._unsent, self._received = bytearray(), bytearray()
+        self._awaits_room = False
+        self.has_hung_up = False
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        tasks_end, self._tasks = os.pipe()
+        self._messages, messages_end = os.pipe()
+        self._output, output_end = os.pipe()
+        self._open_fds = {self._tasks, self._messages, self._output}
+        ends = (tasks_end, messages_end)
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", "paribus.engine.worker", *map(str, ends)],
+                stdin=subprocess.DEVNULL,
+                stdout=output_end,
+                stderr=output_end,
+                pass_fds=ends,
+                process_group=self._watchdog.pid,
+            )
+        finally:
+            for end in (*ends, output_end):
+                os.close(end)
+        for fd in self._open_fds:
+            os.set_blocking(fd, False)
+        selector.register(self._messages, selectors.EVENT_READ, self)
+        selector.register(self._output, selectors.EVENT_READ, self)
+        self.send(greeting)
+
+    def send(self, data: bytes = b"") -> None:
+        """Never waits: what the pipe will not take goes out when `receive` is next called."""
+        self._unsent += data
+        try:
+            del self._unsent[: os.write(self._tasks, self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self._unsent.clear()
+        if self._unsent and not self._awaits_room:
+            self._selector.register(self._tasks, selectors.EVENT_WRITE, self)
+        elif self._awaits_room and not self._unsent:
+            self._selector.unregister(self._tasks)
+        self._awaits_room = bool(self._unsent)
+
+    def receive(self) -> list[Message]:
+        """Move what the pipes are ready for, and return the messages that are whole."""
+        if self._unsent:
+            self.send()
+        self._read_output()
+        while chunk := self._read(self._messages):
+            self._received += chunk
+            if len(chunk) < _READ_BYTES:
+                break
+        self.has_hung_up = self._messages not in self._open_fds
+        messages = []
+        for body in take_frames(self._received):
+            try:
+                messages.append(_decode(body))
+            except (ValueError, TypeError):  # the arm wrote to a descriptor that is not its own
+                self.has_hung_up = True
+                break
+        return messages
+
+    def has_exited(self) -> bool:
+        return self._process.poll() is not None
+
+    def ask_where_it_is(self) -> None:
+        """Have the worker print its stack and exit."""
+        self._process.send_signal(signal.SIGUSR1)
+
+    def ask_to_finish(self) -> None:
+        """Let an idle worker close its arm."""
+        self._close(self._tasks)
+
+    def end(self, grace_seconds: float = 0.0) -> int:
+        """Kill the worker, if it has not exited by then, with all it started. Gives its status."""
+        deadline = monotonic() + grace_seconds
+        while self._process.returncode is None and monotonic() < deadline:
+            self._read_output()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.005)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._watchdog.pid, signal.SIGKILL)
+        self._process.kill()  # the arm may have moved it to another group
+        status = self._process.wait()
+        self._watchdog.communicate()
+        self._read_output()
+        self.log.flush()
+        for fd in list(self._open_fds):
+            self._close(fd)
+        return status
+
+    def _read_output(self) -> None:
+        self.log.write(self._read(self._output))
+
+    def _read(self, fd: int) -> bytes:
+        if fd not in self._open_fds:
+            return b""
+        try:
+            chunk = os.read(fd, _READ_BYTES)
+        except BlockingIOError:
+            return b""
+        if not chunk:
+            self._close(fd)
+        return chunk
+
+    def _close(self, fd: int) -> None:
+        if fd in self._open_fds:
+            self._open_fds.remove(fd)
+            with suppress(KeyError):
+                self._selector.unregister(fd)
+            os.close(fd)

@@ -1,0 +1,115 @@
+"""Runs a plan into its folder, and stops cleanly when asked to."""
+
+import resource
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from msgspec import structs
+
+from paribus.contract import Grade, Notice
+from paribus.engine.executor import LocalExecutor
+from paribus.engine.plan import Plan, resume_from
+from paribus.store.lock import claim_run
+from paribus.store.reader import open_run_if_any
+from paribus.store.writer import RunWriter
+
+# The most finished work that a `kill -9` can lose.
+_FLUSH_SECONDS = 0.25
+
+
+class Observer:
+    """Is told how a run is going. This one ignores it."""
+
+    def notice(self, notice: Notice) -> None:
+        pass
+
+    def progress(self, done: int, total: int) -> None:
+        pass
+
+
+def catch_up(plan: Plan, folder: Path) -> None:
+    """Mark in the plan what the folder already holds. This changes nothing on disk."""
+    with open_run_if_any(folder) as run:
+        if run is not None:
+            resume_from(plan, run)
+
+
+def execute(plan: Plan, folder: Path, observer: Observer) -> None:
+    """Run the missing and retryable trials. On Ctrl-C, what finished is stored first."""
+    with claim_run(folder):
+        catch_up(plan, folder)
+        for notice in plan.changes:
+            observer.notice(notice)
+        _allow_many_pipes(plan.experiment.jobs * len(plan.arms))
+        with plan.suite.session(folder.absolute()) as shared, _deferring_interrupts() as stop:
+            _Execution(plan, folder, shared, observer).run(stop)
+
+
+class _Execution:
+    def __init__(self, plan: Plan, folder: Path, shared: Any, observer: Observer) -> None:
+        self._plan, self._folder, self._observer = plan, folder, observer
+        self._executor = LocalExecutor(plan, folder, shared, self._record)
+        self._done = plan.done_count
+        self._writer: RunWriter
+
+    def run(self, stop: threading.Event) -> None:
+        finished = False
+        try:
+            self._executor.start(stop.is_set)
+            if not stop.is_set():
+                with RunWriter(self._folder, self._plan.redactor) as self._writer:
+                    finished = self._run_trials(stop)
+        finally:
+            self._executor.close(gracefully=finished)
+
+    def _run_trials(self, stop: threading.Event) -> bool:
+        plan, writer = self._plan, self._writer
+        writer.begin(plan.header, plan.series, plan.cases)
+        self._observer.progress(self._done, plan.trial_count)
+        flushed = monotonic()
+        while not stop.is_set() and self._executor.step():
+            if monotonic() - flushed >= _FLUSH_SECONDS:
+                writer.flush()
+                flushed = monotonic()
+                self._observer.progress(self._done, plan.trial_count)
+        writer.flush()
+        if notices := tuple(self._executor.notices()):
+            notices = plan.header.notices + notices
+            writer.update_header(structs.replace(plan.header, notices=notices))
+        return not stop.is_set()
+
+    def _record(self, series: int, case: int, grade: Grade, failed: dict[str, Any] | None) -> None:
+        self._writer.add(series, case, grade, failed)
+        self._done += 1
+
+
+@contextmanager
+def _deferring_interrupts() -> Iterator[threading.Event]:
+    """Turn Ctrl-C and SIGTERM into a flag, and raise KeyboardInterrupt once it is safe."""
+    stop = threading.Event()
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            previous[number] = signal.signal(number, lambda *_: stop.set())
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    if stop.is_set():
+        raise KeyboardInterrupt
+
+
+def _allow_many_pipes(workers: int) -> None:
+    """Each worker takes four descriptors, and a soft limit of 256 or 1,024 is common."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 4 * workers + 256
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

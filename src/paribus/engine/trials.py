@@ -1,0 +1,159 @@
+"""Runs one trial inside a worker, and decides whose fault a failure is."""
+
+import traceback
+from collections.abc import Callable
+from inspect import isawaitable
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from paribus.arms.callables import is_async
+from paribus.arms.outages import as_outage
+from paribus.contract import HARNESS_ERROR, ArmFault, Case, Grade, Status, Unavailable
+from paribus.engine.protocol import Kind, Message, Setup, Task, frame
+from paribus.suite import Trial
+
+if TYPE_CHECKING:
+    import asyncio
+
+_DETAIL_CHARACTERS = 8000
+_PACKAGE = str(Path(__file__).parent.parent)
+
+
+def crash(reason: str, detail: str) -> Grade:
+    return Grade(status=Status.CRASH, reason=reason, detail=_shortened(detail))
+
+
+def _shortened(detail: str) -> str:
+    if len(detail) > _DETAIL_CHARACTERS:
+        half = _DETAIL_CHARACTERS // 2
+        detail = f"{detail[:half]}\n[{len(detail) - 2 * half} characters cut]\n{detail[-half:]}"
+    return detail.encode(errors="backslashreplace").decode()
+
+
+def users_traceback(error: BaseException) -> str:
+    """A traceback that starts at the first frame that is not ours."""
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
+        trace = trace.tb_next
+    return "".join(traceback.format_exception(type(error), error, trace or error.__traceback__))
+
+
+def failure(error: BaseException, arms_own: bool) -> Grade:
+    """The grade for an exception, from the arm's own code or else from a suite's."""
+    if isinstance(error, ArmFault):
+        return crash(error.reason, str(error))
+    outage = as_outage(error) if arms_own or isinstance(error, Unavailable) else None
+    if outage is not None:
+        detail = _shortened(str(outage))
+        return Grade(status=Status.SOURCE_UNAVAILABLE, reason=outage.reason, detail=detail)
+    if arms_own:
+        return crash("exception", users_traceback(error))
+    return crash(HARNESS_ERROR, "".join(traceback.format_exception(error)))
+
+
+class ArmHost:
+    """An arm, built once for each model. Each trial gives one framed message."""
+
+    def __init__(self, setup: Setup) -> None:
+        assert setup.arm is not None
+        self._setup, self._suite, self._label = setup, setup.suite, setup.arm.label
+        self.calls = {model: self._suite.open_arm(setup.arm, model) for model in setup.models}
+        self.is_async = all(map(is_async, self.calls.values()))
+        self.timeout = self._suite.hard_timeout(setup.timeout)
+        self._loop: asyncio.Runner | None = None
+
+    def argument(self, task: Task, unit_id: str, brief: Any) -> Any:
+        setup = self._setup
+        trial = Trial(
+            unit_id,
+            self._label,
+            task.model,
+            task.repeat,
+            setup.seed,
+            setup.timeout,
+            setup.run_folder,
+            setup.shared,
+        )
+        return self._suite.present(brief, trial)
+
+    def run(self, task: Task, unit_id: str, brief: Any) -> bytes:
+        call = self.calls[task.model]
+        try:
+            argument = self.argument(task, unit_id, brief)
+        except Exception as error:
+            return frame(Message(Kind.GRADED, task.lane, failure(error, arms_own=False)))
+        started = perf_counter()
+        try:
+            output = call(argument)
+            if type(output) is not bool and isawaitable(output):
+                output = self._wait_for(output)
+        except BaseException as error:
+            return self.raised(task.lane, error, perf_counter() - started)
+        return self.returned(task.lane, output, perf_counter() - started)
+
+    def raised(self, lane: int, error: BaseException, seconds: float) -> bytes:
+        grade = failure(error, arms_own=not self._suite.supervises_arms)
+        return frame(Message(Kind.GRADED, lane, grade, seconds * 1000))
+
+    def timed_out(self, lane: int, seconds: float, where: str = "") -> bytes:
+        reason = HARNESS_ERROR if self._suite.supervises_arms else "timeout"
+        grade = crash(reason, f"no answer within {self.timeout:g} s\n{where}")
+        return frame(Message(Kind.GRADED, lane, grade, seconds * 1000))
+
+    def returned(self, lane: int, output: Any, seconds: float) -> bytes:
+        if seconds > self.timeout:
+            return self.timed_out(lane, seconds)
+        try:
+            reply = self._suite.accept(output)
+            # Only a suite may give a grade: an arm's word on its own success counts for nothing.
+            if isinstance(reply, Grade) and not self._suite.supervises_arms:
+                raise ArmFault("the arm returned a Grade; return its answer instead")
+            kind = Kind.GRADED if isinstance(reply, Grade) else Kind.ANSWER
+            try:
+                return frame(Message(kind, lane, reply, seconds * 1000))
+            except (TypeError, ValueError, OverflowError, RecursionError) as error:
+                if kind is Kind.GRADED:
+                    raise
+                raise ArmFault(f"the arm's output cannot be stored: {error}") from None
+        except Exception as error:
+            return frame(Message(Kind.GRADED, lane, failure(error, arms_own=False), seconds * 1000))
+
+    def _wait_for(self, awaitable: Any) -> Any:
+        """A plain function gave an awaitable, as a lambda around an async client does."""
+        import asyncio
+
+        self._loop = self._loop or asyncio.Runner()
+        return self._loop.get_loop().run_until_complete(awaitable)
+
+    def closers(self) -> list[Callable[[], Any]]:
+        owners = (getattr(call, "__self__", call) for call in self.calls.values())
+        found = (getattr(owner, "close", None) for owner in owners)
+        return [close for close in found if callable(close)]
+
+    def close(self) -> None:
+        for close in self.closers():
+            if isawaitable(closing := close()):
+                self._wait_for(closing)
+
+
+class GraderHost:
+    """Grades replies in a process that holds no arm."""
+
+    is_async = False
+
+    def __init__(self, setup: Setup) -> None:
+        self._suite = setup.suite
+
+    def run(self, task: Task, unit_id: str, payload: Any) -> bytes:
+        encoded_case, reply = payload
+        try:
+            grade = self._suite.grade(msgspec.json.decode(encoded_case, type=Case), reply)
+            return frame(Message(Kind.GRADED, task.lane, grade))
+        except Exception as error:
+            return frame(Message(Kind.GRADED, task.lane, failure(error, arms_own=False)))
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,51 @@
+"""What to run: suite × data × arms × models × repeats."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+
+class FlagText(str):
+    """A value typed on the command line, whose type is decided by what receives it."""
+
+    __slots__ = ()
+
+
+class Arm(Struct, frozen=True):
+    """A system under test.
+
+    `spec` is a callable, a built-in's name, `file.py:name`, `package.module:name` or
+    `cmd:COMMAND LINE`. `settings` become a class's or a function's keyword arguments.
+    A relative file is found from `folder`, and a command runs there.
+    """
+
+    spec: str | Callable[..., Any]
+    label: str = ""
+    settings: dict[str, Any] = {}
+    folder: Path = field(default_factory=Path.cwd)
+
+
+class Experiment(Struct, frozen=True, kw_only=True):
+    """A whole experiment. None leaves the choice to the suite.
+
+    `settings` are laid over the arms' own, by label, once every arm has one.
+    """
+
+    suite: str
+    data: str | None = None
+    columns: dict[str, str] = {}
+    only: str | None = None
+    limit: int | None = None
+    arms: tuple[Arm, ...] = ()
+    settings: dict[str, dict[str, Any]] = {}
+    options: dict[str, Any] = {}
+    models: tuple[str, ...] = ()
+    repeats: int = 1
+    jobs: int = 1
+    timeout: float | None = None
+    seed: int = 0
+    metric: str | None = None
+    out: Path | None = None
+    folder: Path = field(default_factory=Path.cwd)

@@ -1,0 +1,27 @@
+"""The public names for packages that add a suite or an arm."""
+
+from paribus.arms.callables import python_arm
+from paribus.arms.commands import FilterCommand, JsonLinesCommand
+from paribus.arms.specs import command_line
+from paribus.contract import ACCURACY, ArmFault, Case, Grade, Metric, Notice, Scoring
+from paribus.inputs.tables import Field, read_table
+from paribus.suite import LATENCY_AND_COST, Suite, Trial
+
+__all__ = [
+    "ACCURACY",
+    "LATENCY_AND_COST",
+    "ArmFault",
+    "Case",
+    "Field",
+    "FilterCommand",
+    "Grade",
+    "JsonLinesCommand",
+    "Metric",
+    "Notice",
+    "Scoring",
+    "Suite",
+    "Trial",
+    "command_line",
+    "python_arm",
+    "read_table",
+]

@@ -1,0 +1,1 @@
+"""Findings and rows, as people and other programs read them."""

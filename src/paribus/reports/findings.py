@@ -1,0 +1,132 @@
+"""Lays out a run's findings, verdict first."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from paribus.analysis.comparisons import Comparison
+from paribus.analysis.figures import ArmFigures
+from paribus.analysis.summary import Findings, Slice, asked_tag, header_of, metric_of
+from paribus.reports import wording
+from paribus.reports.document import Block, Paragraph, Table
+from paribus.reports.wording import counted, metric_name
+
+_ARMS_PER_TABLE = 4
+_TALLY_ROWS = 8
+_COMPARISON_HEAD = ("arm", "metric", "verdict", "pairs", "difference", "95% interval", "p (Holm)")
+
+
+def findings_document(findings: Findings, with_warnings: bool = True) -> Iterator[Block]:
+    header = header_of(findings)
+    yield from wording.verdicts(findings)
+    if findings.remaining:
+        yield Paragraph(f"Incomplete: a rerun would try {counted(findings.remaining, 'trial')}.")
+    if with_warnings:
+        yield from (Paragraph(f"Warning: {notice.message}") for notice in findings.warnings)
+    if findings.comparisons:
+        rows = [_comparison_row(findings, one) for one in findings.comparisons]
+        yield Table(f"Against {findings.comparisons[0].baseline}", _COMPARISON_HEAD, rows, 3)
+    yield from _arm_tables(findings, "Each arm, with 95% intervals", findings.arms)
+    if len(header.models) > 1 and asked_tag(findings) != "model":
+        models = {
+            model: {label: (arm.models or {}).get(model) for label, arm in findings.arms.items()}
+            for model in header.models
+        }
+        yield from _primary_tables(findings, "model", models)
+    for tag, slices in findings.by.items():
+        if tag == asked_tag(findings):
+            yield from _slice_details(findings, tag, slices)
+        else:
+            arms = {f"{value} ({one.cases:,})": one.arms for value, one in slices.items()}
+            yield from _primary_tables(findings, tag, arms)
+    for skipped in header.skipped:
+        model = f" with {skipped.model}" if skipped.model else ""
+        yield Paragraph(f"Skipped {skipped.arm}{model}: {skipped.reason}", "quiet")
+    yield from (Paragraph(caveat, "quiet") for caveat in header.scoring.caveats)
+    yield Paragraph(_scope(findings), "quiet")
+
+
+def _scope(findings: Findings) -> str:
+    header = header_of(findings)
+    sizes = [counted(findings.cases, "case"), counted(len(findings.arms), "arm")]
+    sizes += [counted(len(header.models), "model")] if header.models else []
+    sizes += [counted(header.repeats, "repeat")] if header.repeats > 1 else []
+    source = f" from {header.data}" if header.data else ""
+    return f"{header.suite}: {' × '.join(sizes)}{source}"
+
+
+def _comparison_row(findings: Findings, one: Comparison, marked: bool = True) -> list[str]:
+    metric = metric_of(findings, one.metric)
+    return [
+        one.arm,
+        metric_name(one.metric) + (" (secondary)" if marked and not one.primary else ""),
+        one.verdict,
+        f"{one.pairs:,}",
+        wording.signed(metric, one.difference),
+        wording.interval(metric, one.low, one.high),
+        wording.p_value(one.p_adjusted),
+    ]
+
+
+def _side_by_side(
+    title: str, corner: str, labels: Sequence[str], rows: Mapping[str, Sequence[str]]
+) -> Iterator[Table]:
+    """A column for each arm, in as many tables as it takes to fit."""
+    for start in range(0, len(labels), _ARMS_PER_TABLE):
+        some = slice(start, start + _ARMS_PER_TABLE)
+        body = [[name, *cells[some]] for name, cells in rows.items()]
+        yield Table("" if start else title, [corner, *labels[some]], body)
+
+
+def _arm_tables(findings: Findings, title: str, arms: dict[str, ArmFigures]) -> Iterator[Table]:
+    scoring, figures = header_of(findings).scoring, list(arms.values())
+    rows: dict[str, list[str]] = {}
+    for metric in scoring.metrics:
+        cells = [wording.estimate(metric, arm.metrics[metric.name]) for arm in figures]
+        rows[metric_name(metric.name)] = cells
+    tallied = set()
+    for name in scoring.tallies:
+        tallied |= {value for arm in figures for value in arm.tallies[name]}
+        rows |= _count_rows(f"{metric_name(name)}: ", [arm.tallies[name] for arm in figures])
+    untold = [{k: n for k, n in arm.residue.items() if k not in tallied} for arm in figures]
+    rows |= _count_rows("residue: ", untold)
+    rows |= _count_rows("", [{k: n for k, n in arm.counts.items() if n} for arm in figures])
+    rows |= _count_rows("reason: ", [arm.reasons for arm in figures])
+    return _side_by_side(title, "", list(arms), rows)
+
+
+def _count_rows(prefix: str, counts: Sequence[Mapping[str, int]]) -> dict[str, list[str]]:
+    names = list(dict.fromkeys(name for arm in counts for name in arm))
+    rows = {
+        prefix + name: [f"{arm.get(name, 0):,}" for arm in counts] for name in names[:_TALLY_ROWS]
+    }
+    if rest := names[_TALLY_ROWS:]:
+        others = [f"{sum(arm.get(name, 0) for name in rest):,}" for arm in counts]
+        rows[f"{prefix}{len(rest)} others"] = others
+    return rows
+
+
+def _primary_tables(
+    findings: Findings, tag: str, groups: Mapping[str, Mapping[str, ArmFigures | None]]
+) -> Iterator[Table]:
+    metric = metric_of(findings, findings.primary_metric)
+    rows = {
+        value: [
+            wording.estimate(metric, arm.metrics[metric.name]) if arm else "skipped"
+            for arm in arms.values()
+        ]
+        for value, arms in groups.items()
+    }
+    title = f"{metric_name(metric.name).capitalize()} by {tag}"
+    return _side_by_side(title, tag, list(findings.arms), rows)
+
+
+def _slice_details(findings: Findings, tag: str, slices: dict[str, Slice]) -> Iterator[Block]:
+    rows = [
+        [value, *_comparison_row(findings, comparison, marked=False)]
+        for value, one in slices.items()
+        for comparison in one.comparisons
+    ]
+    if rows:
+        title = f"By {tag} (secondary, and corrected across all its values)"
+        yield Table(title, (tag, *_COMPARISON_HEAD), rows, 4)
+    for value, one in slices.items():
+        yield from _arm_tables(findings, f"{tag} = {value}, {counted(one.cases, 'case')}", one.arms)

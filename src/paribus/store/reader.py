@@ -1,0 +1,182 @@
+"""Reads a run, also while another process writes it."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from paribus.contract import Case, Result, Status
+from paribus.errors import InputError
+from paribus.store.schema import DATABASE_NAME, FORMAT_VERSION, Header, migrate, stored_version
+
+_decode = msgspec.json.Decoder().decode
+_decode_case = msgspec.json.Decoder(Case).decode
+_ATTEMPTS = "attempts JOIN series ON series.id = series_id JOIN cases ON cases.id = case_id"
+_IS_CURRENT = "series.position IS NOT NULL AND cases.position IS NOT NULL"
+
+
+class CaseLabels(msgspec.Struct, gc=False):
+    """The part of a case that analysis needs."""
+
+    id: str
+    tags: dict[str, str] = {}
+    cluster: str | None = None
+
+
+_decode_labels = msgspec.json.Decoder(CaseLabels).decode
+
+
+class StoredSeries(NamedTuple):
+    id: int
+    arm: str
+    arm_key: str
+    model: str | None
+    repeat: int
+    position: int | None
+
+
+class RunReader:
+    """One consistent view of a run."""
+
+    def __init__(self, database: sqlite3.Connection, header: Header) -> None:
+        self._database = database
+        self.header = header
+
+    def series(self) -> list[StoredSeries]:
+        """Every series ever run; the current ones have a position, and come last, in order."""
+        query = "SELECT id, arm, arm_key, model, repeat, position FROM series ORDER BY position"
+        return [StoredSeries(*row) for row in self._database.execute(query)]
+
+    def case_digests(self) -> Iterator[tuple[int, bytes, str, int | None]]:
+        """The id, digest, unit id and position of every case ever stored."""
+        return self._database.execute("SELECT id, digest, unit_id, position FROM cases")
+
+    def case_labels(self) -> Iterator[CaseLabels]:
+        return map(_decode_labels, self._current_cases())
+
+    def cases(self) -> Iterator[Case]:
+        return map(_decode_case, self._current_cases())
+
+    def _current_cases(self) -> Iterator[str]:
+        query = "SELECT content FROM cases WHERE position IS NOT NULL ORDER BY position"
+        return (content for (content,) in self._database.execute(query))
+
+    def case(self, unit_id: str) -> Case | None:
+        query = "SELECT content FROM cases WHERE unit_id = ? AND position IS NOT NULL"
+        row = self._database.execute(query, (unit_id,)).fetchone()
+        return _decode_case(row[0]) if row else None
+
+    def outcomes(self) -> Iterator[tuple[int, int, str, str | None]]:
+        """The series id, case id, status and reason of every attempt, oldest first."""
+        query = "SELECT series_id, case_id, status, reason FROM attempts ORDER BY id"
+        return self._database.execute(query)
+
+    def scores(self) -> sqlite3.Cursor:
+        """The figures of every attempt under a current key, in no order, retried ones too."""
+        return self._database.execute(
+            "SELECT attempts.id, series.position, cases.position, status, reason, structural_err,"
+            " text_err, residue_buckets, coalesce(measures, '{}'), measures_if_failed"
+            f" FROM {_ATTEMPTS} WHERE {_IS_CURRENT}"
+        )
+
+    def results(self, unit_id: str | None = None, all_attempts: bool = False) -> Iterator[Result]:
+        """Each trial's latest attempt under its current key, by case and then by arm.
+
+        With `all_attempts`, every attempt ever stored instead, oldest first.
+        """
+        chosen = "? IS NULL" if unit_id is None else "unit_id = ?"
+        order = "attempts.id"
+        if not all_attempts:
+            latest = (
+                f"SELECT max(attempts.id) FROM {_ATTEMPTS} WHERE {_IS_CURRENT} AND {chosen}"
+                " GROUP BY case_id, series_id"
+            )
+            chosen, order = f"attempts.id IN ({latest})", "cases.position, series.position"
+        rows = self._database.execute(
+            "SELECT content, arm, model, repeat, status, reason, structural_err, text_err,"
+            " residue_buckets, witnesses, measures, output, detail"
+            f" FROM {_ATTEMPTS} WHERE {chosen} ORDER BY {order}",
+            (unit_id,),
+        )
+        return map(_as_result, rows)
+
+
+def _as_result(row: tuple[Any, ...]) -> Result:
+    content, arm, model, repeat, status, reason, structural, text = row[:8]
+    residue, witnesses, measures, output, detail = row[8:]
+    case = _decode_labels(content)
+    return Result(
+        case.id,
+        arm,
+        model,
+        repeat,
+        Status(status),
+        reason,
+        structural,
+        text,
+        residue_buckets=_decode(residue or "{}"),
+        witnesses=tuple(_decode(witnesses or "[]")),
+        tags=case.tags,
+        measures=_decode(measures or "{}"),
+        cluster=case.cluster,
+        output=_decode(output or "null"),
+        detail=detail,
+    )
+
+
+@contextmanager
+def open_run(folder: Path) -> Iterator[RunReader]:
+    with open_run_if_any(folder) as run:
+        if run is None:
+            raise InputError(
+                f"there is no run in {folder}; name a folder that `paribus run --out` wrote"
+            )
+        yield run
+
+
+@contextmanager
+def open_run_if_any(folder: Path) -> Iterator[RunReader | None]:
+    """None when nothing is stored, as when a run was killed before it began."""
+    path = folder / DATABASE_NAME
+    if not path.is_file():
+        yield None
+        return
+    try:
+        with closing(_connect(path)) as database:
+            database.execute("BEGIN")
+            row = stored_version(database, path) and database.execute(_HEADER).fetchone()
+            yield RunReader(database, msgspec.json.decode(row[0], type=Header)) if row else None
+    except sqlite3.DatabaseError as error:
+        raise InputError(
+            f"cannot read {path}: {error}; restore it from a copy, or name another folder"
+        ) from None
+
+
+_HEADER = "SELECT content FROM header"
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    address = path.absolute().as_uri()
+    # A read-only connection would leave SQLite's side files behind.
+    database = sqlite3.connect(f"{address}?mode=rw", uri=True, timeout=30, isolation_level=None)
+    try:
+        version = stored_version(database, path)
+    except sqlite3.OperationalError:
+        # On a read-only or full disk there is no room for the log's index.
+        database.close()
+        log = path.with_name(f"{path.name}-wal")
+        has_log = log.exists() and log.stat().st_size > 0
+        mode = "mode=rw" if has_log else "immutable=1"
+        database = sqlite3.connect(f"{address}?{mode}", uri=True, isolation_level=None)
+        database.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the index in memory
+        version = stored_version(database, path)
+    if 0 < version < FORMAT_VERSION:  # reading never changes a run, so a copy is migrated
+        copy = sqlite3.connect("", isolation_level=None)
+        with closing(database):
+            database.backup(copy)
+        migrate(copy, version)
+        return copy
+    return database

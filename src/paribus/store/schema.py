@@ -1,0 +1,111 @@
+"""The stored format, its version, and the way from older versions to it."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from paribus.contract import Notice, Scoring
+from paribus.errors import InputError
+
+DATABASE_NAME = "run.sqlite"
+_APPLICATION_ID = int.from_bytes(b"PRBS")
+
+# Step N takes a database from version N to N + 1. A released step is never edited.
+_MIGRATIONS = (
+    """
+    CREATE TABLE header (id INTEGER PRIMARY KEY CHECK (id = 1), content TEXT NOT NULL);
+    CREATE TABLE cases (
+        id INTEGER PRIMARY KEY,
+        digest BLOB NOT NULL,
+        unit_id TEXT NOT NULL,
+        position INTEGER, -- null when the case is not in the current experiment
+        content TEXT NOT NULL
+    );
+    CREATE TABLE series ( -- one arm, as it was, with one model, in one repeat
+        id INTEGER PRIMARY KEY,
+        arm TEXT NOT NULL,
+        arm_key TEXT NOT NULL,
+        model TEXT,
+        repeat INTEGER NOT NULL,
+        position INTEGER, -- null when the series is not in the current experiment
+        description TEXT NOT NULL
+    );
+    CREATE TABLE attempts ( -- only ever appended to
+        id INTEGER PRIMARY KEY,
+        series_id INTEGER NOT NULL REFERENCES series,
+        case_id INTEGER NOT NULL REFERENCES cases,
+        status TEXT NOT NULL,
+        reason TEXT,
+        structural_err REAL,
+        text_err REAL,
+        residue_buckets TEXT,
+        witnesses TEXT,
+        measures TEXT,
+        measures_if_failed TEXT, -- for counting an unavailable trial as a failure
+        output TEXT,
+        detail TEXT,
+        finished_at REAL
+    );
+    """,
+)
+FORMAT_VERSION = len(_MIGRATIONS)
+
+
+class ArmRecord(Struct, frozen=True, kw_only=True):
+    """An arm as a run knows it. `key_parts` are digests, so that no secret has to be kept."""
+
+    label: str
+    spec: str
+    settings: dict[str, Any] = {}
+    key_parts: dict[str, str] = {}
+
+
+class Skipped(Struct, frozen=True):
+    """An arm and model that the plan left out."""
+
+    arm: str
+    model: str | None
+    reason: str
+
+
+class Header(Struct, frozen=True, kw_only=True):
+    """The experiment that a run last executed."""
+
+    suite: str
+    scoring: Scoring
+    arms: tuple[ArmRecord, ...]
+    data: str | None = None
+    options: dict[str, Any] = {}
+    models: tuple[str, ...] = ()
+    repeats: int = 1
+    seed: int = 0
+    timeout: float | None = None
+    skipped: tuple[Skipped, ...] = ()
+    notices: tuple[Notice, ...] = ()
+    paribus_version: str = ""
+
+
+def stored_version(database: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty database. Refuses one that is not ours, or is from a later paribus."""
+    (application,) = database.execute("PRAGMA application_id").fetchone()
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    (tables,) = database.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    if tables and application != _APPLICATION_ID:
+        raise InputError(f"{path} is not a paribus run; name another folder")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this paribus reads up to "
+            f"{FORMAT_VERSION}; upgrade paribus to open it"
+        )
+    return int(version)
+
+
+def migrate(database: sqlite3.Connection, version: int) -> None:
+    """Bring a database up to date. Each step is one transaction."""
+    for number, step in enumerate(_MIGRATIONS[version:], start=version + 1):
+        database.executescript(
+            f"BEGIN IMMEDIATE; {step} PRAGMA application_id = {_APPLICATION_ID};"
+            f"PRAGMA user_version = {number}; COMMIT;"
+        )

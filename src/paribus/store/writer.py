@@ -1,0 +1,153 @@
+"""Appends trials to a run."""
+
+import sqlite3
+import time
+from array import array
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import msgspec
+
+from paribus.contract import Grade
+from paribus.errors import StorageError
+from paribus.redaction import Redactor
+from paribus.store.cases import CaseSet
+from paribus.store.schema import DATABASE_NAME, ArmRecord, Header, migrate, stored_version
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Series(NamedTuple):
+    """One arm with one model in one repeat. With a case's digest, it is a trial's key."""
+
+    arm: str
+    arm_key: str
+    model: str | None
+    repeat: int
+
+
+class RunWriter:
+    """The one writer of a run; the caller holds its lock. Rows are durable from `flush` on."""
+
+    def __init__(self, folder: Path, redactor: Redactor) -> None:
+        self._path = folder / DATABASE_NAME
+        self._redactor = redactor
+        self._unwritten: list[tuple[Any, ...]] = []
+        self._series_ids: list[int] = []
+        self._case_ids = array("q")
+        with self._reporting_failure():
+            self._database = sqlite3.connect(self._path, timeout=30, isolation_level=None)
+            version = stored_version(self._database, self._path)
+            self._database.execute("PRAGMA journal_mode = WAL")
+            self._database.execute("PRAGMA synchronous = NORMAL")
+            migrate(self._database, version)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.flush()
+        finally:
+            self._database.close()
+
+    def begin(self, header: Header, series: Sequence[Series], cases: CaseSet) -> None:
+        """Make this the run's current experiment. Nothing stored earlier is removed."""
+        with self._transaction():
+            self._put_header(header)
+            self._select_series(series, {arm.label: arm for arm in header.arms})
+            self._select_cases(cases)
+
+    def update_header(self, header: Header) -> None:
+        with self._transaction():
+            self._put_header(header)
+
+    def add(
+        self, series: int, case: int, grade: Grade, measures_if_failed: dict[str, Any] | None = None
+    ) -> None:
+        """Queue an attempt, named by positions in what `begin` was given."""
+        as_json = self._as_json
+        self._unwritten.append(
+            (
+                self._series_ids[series],
+                self._case_ids[case],
+                str(grade.status),
+                grade.reason,
+                grade.structural_err,
+                grade.text_err,
+                as_json(grade.residue_buckets) if grade.residue_buckets else None,
+                as_json(grade.witnesses) if grade.witnesses else None,
+                as_json(grade.measures) if grade.measures else None,
+                as_json(measures_if_failed) if measures_if_failed else None,
+                None if grade.output is None else as_json(grade.output),
+                grade.detail and self._storable(grade.detail),
+                time.time(),
+            )
+        )
+
+    def flush(self) -> None:
+        rows, self._unwritten = self._unwritten, []
+        if rows:
+            with self._transaction():
+                self._database.executemany(f"INSERT INTO attempts VALUES (NULL{', ?' * 13})", rows)
+
+    def _as_json(self, value: Any) -> str:
+        text = _encode(value).decode()
+        if self._redactor.finds_in(text):
+            return _encode(self._redactor.value(msgspec.json.decode(text))).decode()
+        return text
+
+    def _storable(self, text: str) -> str:
+        return self._redactor.text(text).encode(errors="backslashreplace").decode()
+
+    def _put_header(self, header: Header) -> None:
+        self._database.execute("REPLACE INTO header VALUES (1, ?)", (_encode(header).decode(),))
+
+    def _select_series(self, series: Sequence[Series], arms: dict[str, ArmRecord]) -> None:
+        execute = self._database.execute
+        stored = execute("SELECT id, arm, arm_key, model, repeat FROM series")
+        known = {tuple(row[1:]): row[0] for row in stored}
+        execute("UPDATE series SET position = NULL")
+        for position, one in enumerate(series):
+            values = (known.get(one), *one, position, _encode(arms[one.arm]).decode())
+            cursor = execute("REPLACE INTO series VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+            self._series_ids.append(cursor.lastrowid or 0)
+
+    def _select_cases(self, cases: CaseSet) -> None:
+        execute, many = self._database.execute, self._database.executemany
+        known = dict(execute("SELECT digest, id FROM cases"))
+        placed = dict(execute("SELECT id, position FROM cases WHERE position IS NOT NULL"))
+        moved: list[tuple[int | None, int]] = []
+
+        def new_rows(next_id: int) -> Iterator[tuple[Any, ...]]:
+            for position, digest in enumerate(cases.digests()):
+                case_id = known.get(digest)
+                if case_id is None:
+                    case_id = next_id = next_id + 1
+                    content = cases.encoded(position).decode()
+                    yield case_id, digest, cases.ids[position], position, content
+                elif placed.pop(case_id, None) != position:
+                    moved.append((position, case_id))
+                self._case_ids.append(case_id)
+
+        many("INSERT INTO cases VALUES (?, ?, ?, ?, ?)", new_rows(max(known.values(), default=0)))
+        moved += [(None, case_id) for case_id in placed]
+        many("UPDATE cases SET position = ? WHERE id = ?", moved)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._reporting_failure(), self._database:
+            self._database.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise StorageError(
+                f"cannot write {self._path}: {error}. What was stored is intact: "
+                "free some disk space, then run the same command to resume"
+            ) from None

@@ -1,0 +1,1 @@
+"""The built-in suites. They are found through entry points, like any other."""

@@ -1,0 +1,1 @@
+"""Semantic caches: should the answer cached for one query be served for another?"""

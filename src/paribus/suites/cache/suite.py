@@ -1,0 +1,82 @@
+"""The cache suite: grading and metrics."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from paribus.arms.callables import python_arm
+from paribus.arms.commands import JsonLinesCommand
+from paribus.arms.specs import command_line
+from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring
+from paribus.experiment import Arm
+from paribus.suite import LATENCY_AND_COST, Suite, Trial
+from paribus.suites.cache.decision import Pair, checked, from_json
+
+# By whether the arm said hit, and whether it should have.
+_OUTCOMES = {
+    (True, True): "true_hit",
+    (True, False): "false_hit",
+    (False, True): "missed_hit",
+    (False, False): "true_miss",
+}
+_TP, _FP, _FN, _TN = (f"outcome={name}" for name in _OUTCOMES.values())
+
+_SCORING = Scoring(
+    metrics=(
+        ACCURACY,
+        Metric(name="precision", kind="ratio", of=(_TP,), per=(_TP, _FP)),
+        Metric(name="recall", kind="ratio", of=(_TP,), per=(_TP, _FN), compared=True),
+        Metric(name="f1", kind="dice", of=(_TP,), per=(_TP, _FP, _FN)),
+        Metric(
+            name="false_hit_rate",
+            kind="ratio",
+            of=(_FP,),
+            per=(_FP, _TN),
+            better="lower",
+            compared=True,
+        ),
+        *LATENCY_AND_COST,
+    ),
+    tallies={"outcome": tuple(_OUTCOMES.values()), "tier_used": ()},
+    slices=("domain", "label", "difficulty"),
+)
+
+
+class CacheSuite(Suite):
+    default_data = "builtin:pairs"
+    control_arms = ("always_miss", "always_hit", "exact_match", "lexical")
+
+    def load(self, data: str, columns: Mapping[str, str], notes: list[Notice]) -> Iterable[Case]:
+        from paribus.suites.cache.rows import read_pairs  # workers never need the readers
+
+        return read_pairs(data, columns, notes)
+
+    def scoring(self) -> Scoring:
+        return _SCORING
+
+    def open_arm(self, arm: Arm, model: str | None) -> Callable[[Any], Any]:
+        if command_line(arm) is not None:
+            return _CacheCommand(arm, model)
+        return python_arm(arm, model, method="decide")
+
+    def present(self, brief: Any, trial: Trial) -> Pair:
+        return Pair(**brief)
+
+    def accept(self, output: Any) -> Any:
+        return checked(output)
+
+    def grade(self, case: Case, reply: Any) -> Grade:
+        measures = {"is_hit": reply} if type(reply) is bool else reply
+        is_hit, should_hit = measures["is_hit"], case.truth["is_hit"]
+        outcome = measures["outcome"] = _OUTCOMES[is_hit, should_hit]
+        if is_hit == should_hit:
+            return Grade(structural_err=0.0, measures=measures)
+        return Grade(structural_err=1.0, residue_buckets={outcome: 1}, measures=measures)
+
+    def failure_measures(self, case: Case) -> dict[str, Any]:
+        should_hit = case.truth["is_hit"]
+        return {"outcome": _OUTCOMES[not should_hit, should_hit]}
+
+
+class _CacheCommand(JsonLinesCommand):
+    def __call__(self, request: Any) -> Any:
+        return from_json(super().__call__(request))
