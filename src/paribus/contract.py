@@ -189,6 +189,8 @@ class Scoring(Struct, frozen=True, kw_only=True):
 
     `tallies` names measures whose values are counted, each with the values to show even at zero.
     `slices` names tags that every summary is broken down by. `caveats` go into every report.
+    `volatile` names measures that differ between runs of a deterministic arm, besides times in
+    `_ms`. `graded` is for errors between 0 and 1, whose spread and worst units are then shown.
     """
 
     metrics: tuple[Metric, ...] = (ACCURACY,)
@@ -196,6 +198,8 @@ class Scoring(Struct, frozen=True, kw_only=True):
     tallies: dict[str, tuple[str, ...]] = {}
     slices: tuple[str, ...] = ()
     caveats: tuple[str, ...] = ()
+    volatile: tuple[str, ...] = ()
+    graded: bool = False
 
 
 class Notice(Struct, frozen=True):
@@ -203,3 +207,20 @@ class Notice(Struct, frozen=True):
 
     code: str
     message: str
+
+
+class Problem(Struct, frozen=True):
+    """Something wrong with a case, or with the data as a whole when `unit_id` is None."""
+
+    unit_id: str | None
+    code: str
+    message: str
+
+
+class Validation(Struct, frozen=True):
+    """What `paribus validate` found. `facts` are the suite's own, such as labels proved."""
+
+    cases: int
+    valid: int
+    problems: list[Problem]
+    facts: dict[str, Any] = {}

@@ -3,7 +3,17 @@
 from paribus.arms.callables import python_arm
 from paribus.arms.commands import FilterCommand, JsonLinesCommand
 from paribus.arms.specs import command_line
-from paribus.contract import ACCURACY, ArmFault, Case, Grade, Metric, Notice, Scoring
+from paribus.contract import (
+    ACCURACY,
+    ArmFault,
+    Case,
+    Grade,
+    Metric,
+    Notice,
+    Problem,
+    Scoring,
+    Validation,
+)
 from paribus.inputs.tables import Field, read_table
 from paribus.suite import LATENCY_AND_COST, Suite, Trial
 
@@ -18,9 +28,11 @@ __all__ = [
     "JsonLinesCommand",
     "Metric",
     "Notice",
+    "Problem",
     "Scoring",
     "Suite",
     "Trial",
+    "Validation",
     "command_line",
     "python_arm",
     "read_table",

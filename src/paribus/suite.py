@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from paribus.contract import Case, Grade, Metric, Notice, Scoring
+from paribus.contract import Case, Grade, Metric, Notice, Scoring, Validation
 from paribus.errors import InputError, unknown_name
 from paribus.experiment import Arm
 
@@ -139,6 +139,17 @@ class Suite(ABC):
     def session(self, run_folder: Path) -> AbstractContextManager[Any]:
         """Hold what all trials share, and clean up after them however the run ends."""
         return nullcontext()
+
+    def notices(self) -> Iterable[Notice]:
+        """Warnings to store with the run, asked for once its trials end, inside `session`."""
+        return ()
+
+    def validate(
+        self, data: str, columns: Mapping[str, str], wanted: Callable[[str], bool], jobs: int
+    ) -> Validation:
+        """Check the cases whose ids are `wanted`; ask that once for each, in order."""
+        count = sum(wanted(case.id) for case in self.load(data, columns, []))
+        return Validation(count, count, [])
 
 
 def primary_metric(scoring: Scoring, name: str | None) -> Metric:

@@ -20,6 +20,12 @@ _COMMANDS = {
     "show": "reading",
     "export": "exporting",
     "plan": "planning",
+    "sweep": "sweeping",
+    "validate": "validating",
+    "data": "building",
+    "compact": "compacting",
+    "restore": "compacting",
+    "doctor": "diagnosing",
 }
 
 

@@ -1,7 +1,7 @@
 """Checks an experiment and reads its cases, before anything runs."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from paribus.contract import Case, Notice
@@ -53,11 +53,24 @@ def load_cases(suite: Suite, experiment: Experiment, notes: list[Notice]) -> Cas
 def _selected(cases: Iterable[Case], experiment: Experiment, data: str) -> Iterator[Case]:
     """Reads to the end even under a limit, so that a bad row is found now and not later."""
     seen: set[str] = set()
-    room = experiment.limit or math.inf
+    wanted = selection(experiment)
     for case in cases:
         if case.id in seen:
             raise InputError(f'{data}: two cases have the id "{case.id}"; rename one')
         seen.add(case.id)
-        if room and (experiment.only is None or fnmatchcase(case.id, experiment.only)):
-            room -= 1
+        if wanted(case.id):
             yield case
+
+
+def selection(experiment: Experiment) -> Callable[[str], bool]:
+    """Applies `--only` and `--limit` to case ids, asked in order."""
+    room = experiment.limit or math.inf
+
+    def wanted(case_id: str) -> bool:
+        nonlocal room
+        if not room or (experiment.only is not None and not fnmatchcase(case_id, experiment.only)):
+            return False
+        room -= 1
+        return True
+
+    return wanted

@@ -78,7 +78,7 @@ class _Execution:
                 flushed = monotonic()
                 self._observer.progress(self._done, plan.trial_count)
         writer.flush()
-        if notices := tuple(self._executor.notices()):
+        if notices := (*self._executor.notices(), *plan.suite.notices()):
             notices = plan.header.notices + notices
             writer.update_header(structs.replace(plan.header, notices=notices))
         return not stop.is_set()
