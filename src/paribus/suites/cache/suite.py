@@ -6,10 +6,11 @@ from typing import Any
 from paribus.arms.callables import python_arm
 from paribus.arms.commands import JsonLinesCommand
 from paribus.arms.specs import command_line
-from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring
+from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring, Validation
 from paribus.experiment import Arm
 from paribus.suite import LATENCY_AND_COST, Suite, Trial
 from paribus.suites.cache.decision import Pair, checked, from_json
+from paribus.verifiers.options import VerifierOptions
 
 # By whether the arm said hit, and whether it should have.
 _OUTCOMES = {
@@ -42,6 +43,9 @@ _SCORING = Scoring(
 
 
 class CacheSuite(Suite):
+    Options = VerifierOptions
+    # Only `validate` reads them.
+    unkeyed_options = frozenset(VerifierOptions.__struct_fields__)
     default_data = "builtin:pairs"
     control_arms = ("always_miss", "always_hit", "exact_match", "lexical")
 
@@ -75,6 +79,13 @@ class CacheSuite(Suite):
     def failure_measures(self, case: Case) -> dict[str, Any]:
         should_hit = case.truth["is_hit"]
         return {"outcome": _OUTCOMES[not should_hit, should_hit]}
+
+    def validate(
+        self, data: str, columns: Mapping[str, str], wanted: Callable[[str], bool], jobs: int
+    ) -> Validation:
+        from paribus.suites.cache.validation import validate_pairs
+
+        return validate_pairs(data, columns, wanted, jobs, self.options)
 
 
 class _CacheCommand(JsonLinesCommand):

@@ -1,0 +1,1 @@
+"""Ways to tell whether an answer is right, for the `answers` suite and for cache labels."""

@@ -1,0 +1,78 @@
+"""What a verifier is asked, and what it finds."""
+
+import re
+import reprlib
+from enum import StrEnum
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+_FENCED = re.compile(r"^[ \t]*```[^\n`]*\n(.*?)```", re.DOTALL | re.MULTILINE)
+
+
+class Outcome(StrEnum):
+    """Only the first three say anything about the answer."""
+
+    RIGHT = "right"
+    WRONG = "wrong"
+    MALFORMED = "malformed"
+    BAD_EXPECTED = "bad_expected"
+    OVER_LIMIT = "over_limit"
+    UNDECIDED = "undecided"
+
+
+class Finding(Struct, frozen=True, gc=False):
+    outcome: Outcome
+    detail: str = ""
+    cost_usd: float | None = None
+
+    @property
+    def is_right(self) -> bool | None:
+        """None when the verifier could not tell."""
+        if self.outcome in (Outcome.RIGHT, Outcome.WRONG, Outcome.MALFORMED):
+            return self.outcome is Outcome.RIGHT
+        return None
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """A method's settings, from a row's `verification_payload`."""
+
+
+class BadExpected(ValueError):
+    """No answer could be checked against this expected value or these settings."""
+
+
+class Malformed(ValueError):
+    """Text is not of the form that the method reads."""
+
+
+def decided(is_right: bool, why_not: str) -> Finding:
+    return Finding(Outcome.RIGHT) if is_right else Finding(Outcome.WRONG, why_not)
+
+
+def shown(value: Any) -> str:
+    short = reprlib.Repr()
+    short.maxstring = short.maxother = 120
+    return short.repr(value)
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def unfenced(value: Any) -> str:
+    """The last Markdown code block, as models write code; all of the text if it has none."""
+    text = as_text(value)
+    blocks = _FENCED.findall(text) if "```" in text else []
+    return str(blocks[-1]) if blocks else text
+
+
+def as_json(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return msgspec.json.decode(unfenced(value))
+    except (ValueError, RecursionError) as error:
+        raise Malformed(f"{shown(value)} is not JSON: {error}") from None
