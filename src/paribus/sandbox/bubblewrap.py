@@ -1,0 +1,182 @@
+"""The default sandbox: new namespaces for each command, over the host's toolchains."""
+
+import os
+import resource
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from paribus.contract import Unavailable
+from paribus.sandbox import relay_setup
+from paribus.sandbox.files import exposed
+from paribus.sandbox.interface import SANDBOX_BROKEN, SANDBOX_MISSING, Call, Mount, Outcome
+from paribus.sandbox.on_host import ENTER, HostSandbox
+from paribus.sandbox.processes import supervise
+from paribus.sandbox.scratch import scratch_root
+from paribus.sandbox.toolchains import SYSTEM_FOLDERS
+
+INSTALL = "install it with: sudo apt install bubblewrap (or dnf install bubblewrap)"
+
+_USER_ID = "1000"
+_ISOLATION = [
+    *("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--clearenv"),
+    *("--cap-drop", "ALL", "--uid", _USER_ID, "--gid", _USER_ID, "--hostname", "sandbox"),
+    # Root may write to these even with no capabilities.
+    *("--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"),
+    *("--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger", "--dev", "/dev"),
+]
+_SHARED_SETTINGS = (
+    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "protocols"),
+    *("services", "mime.types", "ssl/certs", "ssl/openssl.cnf", "crypto-policies", "java*"),
+    *("python3*", "maven/m2.conf", "maven/logging"),
+)
+_OWN_SETTINGS = {
+    "passwd": f"sandbox:x:{_USER_ID}:{_USER_ID}::/home/sandbox:/bin/bash\n",
+    "group": f"sandbox:x:{_USER_ID}:\n",
+    "hosts": "127.0.0.1 localhost sandbox\n",
+}
+
+
+class Bubblewrap(HostSandbox):
+    name = "bubblewrap"
+
+    @property
+    def enforced(self) -> tuple[str, ...]:
+        # The kernel exempts root from the limit on processes.
+        processes = ("processes",) if os.getuid() else ()
+        return ("seconds", "memory_mb", *processes, "output_bytes")
+
+    def _open(self, cleanup: ExitStack) -> None:
+        program = shutil.which("bwrap")
+        if program is None:
+            raise Unavailable(f"bubblewrap is not installed; {INSTALL}", SANDBOX_MISSING)
+        self._program = program
+        super()._open(cleanup)
+        spec = self.spec
+        self.workdir, self.home = spec.workdir or "/workspace", "/home/sandbox"
+        self._writable = [
+            Mount(self._folder("tmp"), "/tmp", True),
+            Mount(self._folder("shm"), "/dev/shm", True),
+            Mount(self._folder("home"), self.home, True),
+            Mount(self._workspace, self.workdir, True),
+            *(mount for mount in spec.mounts if mount.writable),
+        ]
+        settings = self._folder("etc")
+        for name, text in _OWN_SETTINGS.items():
+            (settings / name).write_text(text)
+        self._read_only = [
+            *(Mount(path) for path in map(Path, SYSTEM_FOLDERS) if _is_real_folder(path)),
+            *(Mount(path) for path in _shared_settings()),
+            *(Mount(settings / name, f"/etc/{name}") for name in _OWN_SETTINGS),
+            *(Mount(path) for path in self._toolchains.paths),
+            *(mount for mount in spec.mounts if not mount.writable),
+        ]
+        if spec.socket:
+            self.port = relay_setup.PORT
+            self._read_only += relay_setup.relay_mounts(spec.socket)
+        answers = Path(__file__).parents[1].glob("suites/*/data")
+        hidden = [*spec.hidden, *answers, scratch_root(), Path.home()]
+        self._masks = list(exposed(hidden, [*self._read_only, *self._writable]))
+
+    def _make_writable(self, inside: str) -> Path:
+        parts = Path(inside).parts
+        top = "/".join(("", *parts[1:2]))
+        if top in ("", "/etc", "/proc", "/dev", "/run", *SYSTEM_FOLDERS):
+            return super()._make_writable(inside)
+        # The folder above, because `inside` may be a file, and a mount cannot be replaced.
+        folder = self._folder(f"root{top}")
+        self._writable.append(Mount(folder, top, True))
+        return folder.joinpath(*parts[2:])
+
+    def _layout(self) -> Iterator[str]:
+        steps: list[tuple[str, ...]] = [
+            ("--bind" if mount.writable else "--ro-bind", str(mount.source.resolve()), mount.inside)
+            for mount in (*self._writable, *self._read_only)
+        ]
+        system = [path for path in map(Path, SYSTEM_FOLDERS) if path.is_symlink()]
+        steps += [("--symlink", str(path.readlink()), str(path)) for path in system]
+        for path, is_folder in self._masks:
+            steps.append(("--tmpfs", path) if is_folder else ("--ro-bind", os.devnull, path))
+        for link, target in self._toolchains.links.items():
+            # In memory, since older releases refuse to make a link that is already there.
+            steps.append(("--symlink", str(target), str(link)))
+        for step in sorted(steps, key=lambda step: step[-1].count("/")):
+            yield from step
+        for path in (*(path for path, is_folder in self._masks if is_folder), "/dev", "/"):
+            yield from ("--remount-ro", path)
+
+    def _execute(self, call: Call) -> Outcome:
+        options = [*_ISOLATION, *self._layout(), "--chdir", "/"]
+        for name, value in {**self._base_environment(), **call.environment}.items():
+            options += ["--setenv", name, value]
+        if any("\0" in option for option in options):
+            raise ValueError("embedded null byte")
+        limits = self.spec.limits
+        # --as would also cap address space that the JVM only reserves.
+        memory = _at_most(resource.RLIMIT_DATA, limits.memory_mb << 20)
+        processes = _at_most(resource.RLIMIT_NPROC, limits.processes)
+        words = ["/usr/bin/prlimit", f"--data={memory}", f"--nproc={processes}", "--core=0", "--"]
+        script = f"{relay_setup.start_relay_line()} && {ENTER}" if self.port else ENTER
+        words += ["/bin/sh", "-c", script, call.cwd, *call.words]
+        # Options travel in a file, because a command line would show tokens to every user.
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as status:
+            given.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+            given.seek(0)
+            files = ["--args", str(given.fileno()), "--json-status-fd", str(status.fileno())]
+            outcome = supervise(
+                [self._program, *files, "--", *words],
+                call,
+                environment={},
+                stop=lambda process: _stop(process, status),
+                pass_fds=(given.fileno(), status.fileno()),
+            )
+            # Only a command that was started has an exit code there.
+            if outcome.status == 1 and "exit-code" not in _reported(status):
+                raise Unavailable(
+                    f"bubblewrap could not start: {outcome.text.strip()}; run paribus doctor",
+                    SANDBOX_BROKEN,
+                )
+        return outcome
+
+
+def _is_real_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
+def _shared_settings() -> Iterator[Path]:
+    for pattern in _SHARED_SETTINGS:
+        yield from filter(Path.exists, Path("/etc").glob(pattern))
+
+
+def _at_most(kind: int, wanted: int) -> int:
+    hard = resource.getrlimit(kind)[1]
+    return wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+
+
+def _reported(status: IO[bytes]) -> dict[str, int]:
+    facts: dict[str, int] = {}
+    for line in os.pread(status.fileno(), 1 << 16, 0).splitlines():
+        with suppress(msgspec.DecodeError):
+            facts |= msgspec.json.decode(line)
+    return facts
+
+
+def _stop(process: subprocess.Popen[bytes], status: IO[bytes]) -> None:
+    """Kill the namespace's first process and wait for it, so that nothing writes afterwards."""
+    with suppress(KeyError, OSError):
+        first = os.pidfd_open(_reported(status)["child-pid"])
+        try:
+            signal.pidfd_send_signal(first, signal.SIGKILL)
+            poller = select.poll()
+            poller.register(first, select.POLLIN)
+            poller.poll(30_000)
+        finally:
+            os.close(first)
