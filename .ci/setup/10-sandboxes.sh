@@ -6,7 +6,7 @@ command -v docker >/dev/null || apt_install docker.io
 mkdir -p /etc/containers/containers.conf.d
 cat >/etc/containers/containers.conf.d/90-paribus-ci.conf <<'CONF'
 [containers]
-default_ulimits = ["nofile=4096:4096"]
+default_ulimits = ["nofile=4096:4096", "nproc=16384:16384"]
 netns = "host"
 
 [engine]

@@ -5,6 +5,7 @@ with open_sandbox("bubblewrap", Spec(workspace=folder)) as sandbox:
 """
 
 from paribus.sandbox.backends import UNSANDBOXED, check_backend, open_sandbox, sandbox_session
+from paribus.sandbox.images import Images
 from paribus.sandbox.interface import (
     BUILD_FAILED,
     IMAGE_MISSING,
@@ -26,6 +27,7 @@ __all__ = [
     "SANDBOX_MISSING",
     "UNSANDBOXED",
     "BackendName",
+    "Images",
     "Limits",
     "Mount",
     "Outcome",

@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from paribus.contract import Notice, Unavailable
+from paribus.contract import Notice
 from paribus.errors import InputError, unknown_name
 from paribus.sandbox.bubblewrap import Bubblewrap
-from paribus.sandbox.interface import SANDBOX_BROKEN, Sandbox, Spec
+from paribus.sandbox.containers import Docker, Podman
+from paribus.sandbox.interface import Sandbox, Spec, require_failure
 from paribus.sandbox.on_host import Unconfined
 from paribus.sandbox.scratch import reap, settle
 
-BACKENDS: dict[str, type[Sandbox]] = {backend.name: backend for backend in (Bubblewrap, Unconfined)}
+BACKENDS: dict[str, type[Sandbox]] = {
+    backend.name: backend for backend in (Bubblewrap, Podman, Docker, Unconfined)
+}
 
 #: For the report of any run that used `none`.
 UNSANDBOXED = Notice(
@@ -30,13 +33,8 @@ def open_sandbox(backend: str, spec: Spec) -> Sandbox:
 def check_backend(backend: str, image: str | None = None) -> tuple[str, ...]:
     """Prove that a failing command is seen to fail, and return the limits that are enforced."""
     with open_sandbox(backend, Spec(image=image)) as sandbox:
-        outcome = sandbox.run("echo started; exit 7", seconds=60)
-        if (outcome.status, outcome.stdout) != (7, b"started\n"):
-            raise Unavailable(
-                f'the sandbox "{backend}" gave status {outcome.status} for a command that exits '
-                f"with 7: {outcome.text.strip()}",
-                SANDBOX_BROKEN,
-            )
+        outcome = sandbox.run("exit 7", seconds=60)
+        require_failure(backend, outcome.status, outcome.text)
         return sandbox.enforced
 
 

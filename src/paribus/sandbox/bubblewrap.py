@@ -16,11 +16,10 @@ import msgspec
 
 from paribus.contract import Unavailable
 from paribus.sandbox import relay_setup
-from paribus.sandbox.files import exposed
-from paribus.sandbox.interface import SANDBOX_BROKEN, SANDBOX_MISSING, Call, Mount, Outcome
-from paribus.sandbox.on_host import ENTER, HostSandbox
+from paribus.sandbox.files import always_hidden, exposed
+from paribus.sandbox.interface import ENTER, SANDBOX_BROKEN, SANDBOX_MISSING, Call, Mount, Outcome
+from paribus.sandbox.on_host import HostSandbox
 from paribus.sandbox.processes import supervise
-from paribus.sandbox.scratch import scratch_root
 from paribus.sandbox.toolchains import SYSTEM_FOLDERS
 
 INSTALL = "install it with: sudo apt install bubblewrap (or dnf install bubblewrap)"
@@ -82,8 +81,7 @@ class Bubblewrap(HostSandbox):
         if spec.socket:
             self.port = relay_setup.PORT
             self._read_only += relay_setup.relay_mounts(spec.socket)
-        answers = Path(__file__).parents[1].glob("suites/*/data")
-        hidden = [*spec.hidden, *answers, scratch_root(), Path.home()]
+        hidden = [*spec.hidden, *always_hidden()]
         self._masks = list(exposed(hidden, [*self._read_only, *self._writable]))
 
     def _make_writable(self, inside: str) -> Path:
@@ -106,7 +104,6 @@ class Bubblewrap(HostSandbox):
         for path, is_folder in self._masks:
             steps.append(("--tmpfs", path) if is_folder else ("--ro-bind", os.devnull, path))
         for link, target in self._toolchains.links.items():
-            # In memory, since older releases refuse to make a link that is already there.
             steps.append(("--symlink", str(target), str(link)))
         for step in sorted(steps, key=lambda step: step[-1].count("/")):
             yield from step
@@ -125,7 +122,7 @@ class Bubblewrap(HostSandbox):
         processes = _at_most(resource.RLIMIT_NPROC, limits.processes)
         words = ["/usr/bin/prlimit", f"--data={memory}", f"--nproc={processes}", "--core=0", "--"]
         script = f"{relay_setup.start_relay_line()} && {ENTER}" if self.port else ENTER
-        words += ["/bin/sh", "-c", script, call.cwd, *call.words]
+        words += ["/bin/sh", "-c", script, "sh", call.cwd, *call.words]
         # Options travel in a file, because a command line would show tokens to every user.
         with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as status:
             given.write(b"".join(os.fsencode(option) + b"\0" for option in options))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from paribus.sandbox.interface import Mount
-from paribus.sandbox.scratch import remove_tree
+from paribus.sandbox.scratch import remove_tree, scratch_root
 
 
 def copy_over(source: Path, target: Path) -> None:
@@ -41,6 +41,11 @@ def host_path(inside: str, mounts: Iterable[Mount]) -> Path | None:
     if path != root and not Path(os.path.realpath(path.parent)).is_relative_to(root):
         raise FileNotFoundError(errno.ENOENT, "a link leads out of the sandbox", inside)
     return path
+
+
+def always_hidden() -> list[Path]:
+    """The built-in cases with their answers, other trials, and the home folder."""
+    return [*Path(__file__).parents[1].glob("suites/*/data"), scratch_root(), Path.home()]
 
 
 def exposed(hidden: Iterable[Path], mounts: Sequence[Mount]) -> Iterator[tuple[str, bool]]:

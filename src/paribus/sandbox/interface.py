@@ -17,6 +17,20 @@ SANDBOX_MISSING = "sandbox_missing"
 SANDBOX_BROKEN = "sandbox_broken"
 IMAGE_MISSING = "image_missing"
 BUILD_FAILED = "build_failed"
+MOUNT_MISSING = "mount_missing"
+
+#: A script that takes a folder and a command's words, and gives a missing program status 127.
+ENTER = 'cd "$1" && shift && exec "$@"'
+
+
+def require_failure(backend: str, status: int, output: str) -> None:
+    """A back end that loses a command's `exit 7` would pass every test."""
+    if status != 7:
+        raise Unavailable(
+            f'the sandbox "{backend}" gave status {status} for a command that exits with 7, '
+            f"so it cannot be trusted: {output.strip()}",
+            SANDBOX_BROKEN,
+        )
 
 
 class Limits(Struct, frozen=True, kw_only=True):
@@ -110,7 +124,7 @@ class Sandbox(ABC):
         needed = [spec.workspace, spec.socket, *(mount.source for mount in spec.mounts)]
         for path in filter(None, needed):
             if not path.exists():
-                raise Unavailable(f"{path} is not there to mount in the sandbox", "mount_missing")
+                raise Unavailable(f"{path} is not there to mount in the sandbox", MOUNT_MISSING)
         with ExitStack() as cleanup:
             self._open(cleanup)
             self._cleanup = cleanup.pop_all()

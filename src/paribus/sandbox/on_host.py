@@ -12,13 +12,10 @@ from paribus.contract import Unavailable
 from paribus.errors import InputError
 from paribus.sandbox import relay_setup
 from paribus.sandbox.files import copy_over, host_path
-from paribus.sandbox.interface import Call, Mount, Outcome, Sandbox
+from paribus.sandbox.interface import ENTER, MOUNT_MISSING, Call, Mount, Outcome, Sandbox
 from paribus.sandbox.processes import supervise
 from paribus.sandbox.scratch import MARKER_VARIABLE, Lease, kill_marked
 from paribus.sandbox.toolchains import SYSTEM_PATH, USUAL_PROGRAMS, find_toolchains
-
-#: Followed by a folder and a command's words. The shell gives a missing program status 127.
-ENTER = 'cd "$0" && exec "$@"'
 
 
 class HostSandbox(Sandbox):
@@ -50,7 +47,7 @@ class HostSandbox(Sandbox):
 
     def _make_writable(self, inside: str) -> Path:
         raise Unavailable(
-            f'the sandbox "{self.name}" cannot provide {inside}; choose another', "mount_missing"
+            f'the sandbox "{self.name}" cannot provide {inside}; choose another', MOUNT_MISSING
         )
 
     def copy_in(self, source: Path, target: str) -> None:
@@ -107,7 +104,7 @@ class Unconfined(HostSandbox):
         ) as leader:
             try:
                 return supervise(
-                    ["/bin/sh", "-c", ENTER, call.cwd, *call.words],
+                    ["/bin/sh", "-c", ENTER, "sh", call.cwd, *call.words],
                     call,
                     environment={**self._base_environment(), **call.environment},
                     process_group=leader.pid,

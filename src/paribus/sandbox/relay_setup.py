@@ -25,11 +25,6 @@ def relay_mounts(socket: Path) -> list[Mount]:
     return [*_runtime()[0], Mount(socket, _SOCKET)]
 
 
-def standard_library_extras() -> list[Path]:
-    """What the mounts hold that the relay does not need, and so is to be hidden."""
-    return [Path(sysconfig.get_path("stdlib"), "site-packages")]
-
-
 def start_relay_line() -> str:
     """A shell command that returns once the port answers."""
     return f"{_runtime()[1]} {PORT} {_SOCKET} </dev/null >/dev/null"

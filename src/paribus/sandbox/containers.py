@@ -1,0 +1,188 @@
+"""Podman and Docker: one container for each sandbox, and an `exec` for each command."""
+
+import errno
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from paribus.contract import Unavailable
+from paribus.errors import InputError
+from paribus.sandbox import clients, relay_setup
+from paribus.sandbox.files import always_hidden, copy_over, exposed
+from paribus.sandbox.interface import (
+    ENTER,
+    IMAGE_MISSING,
+    MOUNT_MISSING,
+    Call,
+    Mount,
+    Outcome,
+    Sandbox,
+    require_failure,
+)
+from paribus.sandbox.processes import supervise
+from paribus.sandbox.scratch import Lease, remove_tree
+from paribus.sandbox.toolchains import find_toolchains
+
+# The first process collects orphans. `command eval` keeps it alive when it cannot fork.
+_IDLE = "while :; do command eval 'sleep 86400 & wait' 2>/dev/null; done"
+_PROBE = """mkdir -p "$0"; cd "$0" || exit; pwd; echo "$HOME"; echo "$PATH"; cd /sys/fs/cgroup
+echo $(cat memory.max memory/memory.limit_in_bytes); echo $(cat pids.max pids/pids.max); exit 7"""
+_CLIENT_COMPLAINT = re.compile(rb"^(error|cannot connect|failed to connect)", re.I | re.M)
+
+
+class Container(Sandbox):
+    """Commands use `exec`, because `run` loses the exit status behind some Docker sockets."""
+
+    @property
+    def enforced(self) -> tuple[str, ...]:
+        return self._enforced
+
+    def _open(self, cleanup: ExitStack) -> None:
+        spec = self.spec
+        clients.require_client(self.name)
+        if not spec.image:
+            raise InputError(
+                f'the sandbox "{self.name}" needs an image: give the task a Dockerfile, '
+                "or set --option base_image=IMAGE"
+            )
+        self._lease = Lease(spec.keep)
+        cleanup.callback(self._lease.close)
+        self._id = self._lease.name
+        self._lease.claim(self.name)
+        workdir = spec.workdir or ("/workspace" if spec.workspace else None)
+        self._tools = find_toolchains([program for program in spec.programs if "/" in program])
+        words = [*self._options(workdir), "--entrypoint=/bin/sh", "--", spec.image, "-c", _IDLE]
+        started = clients.attempt(self.name, "run", "--detach", *words)
+        if started.returncode:
+            if clients.image_id(self.name, spec.image) is None:
+                raise Unavailable(f"{self.name} has no image {spec.image}", IMAGE_MISSING)
+            raise clients.failure(self.name, "run", started.stderr)
+        self._probe(workdir)
+        self.kept = self._id if spec.keep else None
+        self.port = relay_setup.PORT if spec.socket else None
+        if spec.workspace and os.getuid():
+            cleanup.callback(self._hand_back_workspace)
+
+    def _options(self, workdir: str | None) -> Iterator[str]:
+        limits = self.spec.limits
+        yield from (f"--name={self._id}", "--pull=never", "--network=none", "--no-healthcheck")
+        yield from ("--hostname=sandbox", "--add-host=sandbox:127.0.0.1", "--cap-drop=MKNOD")
+        # Relabelling for SELinux would change the user's own files.
+        yield "--security-opt=label=disable"
+        yield from (f"--memory={limits.memory_mb}m", f"--memory-swap={limits.memory_mb}m")
+        yield f"--pids-limit={limits.processes}"
+        if self.name == "podman":
+            yield "--http-proxy=false"  # the host's proxy settings may hold a password
+        if self.spec.workspace:
+            yield "--user=0:0"  # the image's own user could not write to a host folder
+        yield from map(_mount_option, self._mounts(workdir))
+
+    def _mounts(self, workdir: str | None) -> list[Mount]:
+        spec = self.spec
+        mounts = [*spec.mounts, *map(Mount, (*self._tools.paths, *self._tools.links))]
+        if spec.workspace:
+            mounts.append(Mount(spec.workspace, workdir, True))
+        if spec.socket:
+            mounts += relay_setup.relay_mounts(spec.socket)
+        blanks = {True: self._lease.files / "empty-folder", False: self._lease.files / "empty-file"}
+        blanks[True].mkdir()
+        blanks[False].touch()
+        masks = exposed([*spec.hidden, *always_hidden()], mounts)
+        return [*mounts, *(Mount(blanks[is_folder], path) for path, is_folder in masks)]
+
+    def _probe(self, workdir: str | None) -> None:
+        words = ["exec", self._id, "/bin/sh", "-c", _PROBE, workdir or "."]
+        done = clients.attempt(self.name, *words)
+        require_failure(self.name, done.returncode, done.stdout + done.stderr)
+        self.workdir, self.home, path, memory, processes = done.stdout.splitlines()
+        self._path = os.pathsep.join([*self._tools.search_path, path])
+        limits = self.spec.limits
+        held = {
+            "seconds": True,
+            "memory_mb": memory == str(limits.memory_mb << 20),
+            "processes": processes == str(limits.processes),
+            "output_bytes": True,
+        }
+        self._enforced = tuple(name for name in held if held[name])
+
+    def _execute(self, call: Call) -> Outcome:
+        script = f"{relay_setup.start_relay_line()} && {ENTER}" if self.port else ENTER
+        if call.merge_output:
+            script = f"exec 2>&1; {script}"
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=self._lease.files) as file:
+            options = [f"--env-file={file.name}", *(["--interactive"] if call.stdin else [])]
+            for name, value in {"PATH": self._path, **call.environment}.items():
+                # A file keeps tokens off the command line, but holds only short plain lines.
+                if value.isprintable() and len(value) < 4096:
+                    file.write(f"{name}={value}\n")
+                else:
+                    options += ["--env", f"{name}={value}"]
+            file.flush()
+            inside = ["/bin/sh", "-c", script, "sh", call.cwd, *call.words]
+            outcome = supervise(
+                [self.name, "exec", *options, self._id, *inside],
+                call,
+                stop=lambda _: self._kill_all(),
+            )
+        complained = _CLIENT_COMPLAINT.search(outcome.stdout[-4096:] + b"\n" + outcome.stderr)
+        if not outcome.ok and not outcome.timed_out and complained:
+            running = clients.call(self.name, "inspect", "--format={{.State.Running}}", self._id)
+            if running.strip() != "true":
+                raise clients.failure(self.name, "exec", outcome.text)
+        return outcome
+
+    def _kill_all(self) -> None:
+        """Killing the client would leave the command running, and a full container has no room
+        for a `kill`. A restart keeps the files."""
+        clients.call(self.name, "stop", "-t", "0", self._id)
+        clients.call(self.name, "start", self._id)
+
+    def _as_root(self, *words: str) -> list[str]:
+        return ["exec", "--user=0:0", self._id, *words]
+
+    def _hand_back_workspace(self) -> None:
+        """Under a daemon that runs as root, new files are root's, and could not be removed."""
+        script = 'kill -s KILL -1; chown -hR "$(stat -c %u:%g "$0")" "$0"'
+        clients.attempt(self.name, *self._as_root("/bin/sh", "-c", script, self.workdir))
+
+    def copy_in(self, source: Path, target: str) -> None:
+        inside, source = self._absolute(target), source.resolve(strict=True)
+        folder = inside if source.is_dir() else str(Path(inside).parent)
+        clients.call(self.name, *self._as_root("mkdir", "-p", folder))
+        content = f"{source}/." if source.is_dir() else str(source)
+        clients.call(self.name, "cp", content, f"{self._id}:{inside}")
+
+    def copy_out(self, source: str, target: Path) -> None:
+        inside = self._absolute(source)
+        staging = Path(tempfile.mkdtemp(dir=self._lease.files))
+        try:
+            done = clients.attempt(self.name, "cp", f"{self._id}:{inside}", f"{staging}/copy")
+            if done.returncode:
+                script = 'test -e "$0" || echo absent'
+                if clients.call(self.name, *self._as_root("/bin/sh", "-c", script, inside)):
+                    raise FileNotFoundError(errno.ENOENT, "not in the sandbox", source)
+                raise clients.failure(self.name, "cp", done.stderr)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            copy_over(staging / "copy", target)
+        finally:
+            remove_tree(staging)
+
+
+def _mount_option(mount: Mount) -> str:
+    source, target = str(mount.source.resolve()), mount.inside
+    if ":" not in source + target:
+        return f"--volume={source}:{target}:{'rw' if mount.writable else 'ro'}"
+    if set(source + target).isdisjoint(',"\n'):
+        return f"--mount=type=bind,src={source},dst={target}{'' if mount.writable else ',ro'}"
+    raise Unavailable(f"a container cannot mount {source}; rename it without ':'", MOUNT_MISSING)
+
+
+class Podman(Container):
+    name = "podman"
+
+
+class Docker(Container):
+    name = "docker"

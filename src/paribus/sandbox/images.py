@@ -1,0 +1,165 @@
+"""Builds and finds images. A built image is named for its content, which is all the cache is."""
+
+import hashlib
+import os
+import stat
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import Struct
+
+from paribus.contract import Unavailable
+from paribus.errors import InputError
+from paribus.sandbox import clients
+from paribus.sandbox.dockerfile import Recipe, mapped_image, rewrite
+from paribus.sandbox.files import copy_over
+from paribus.sandbox.interface import BUILD_FAILED, IMAGE_MISSING, Call
+from paribus.sandbox.processes import supervise
+from paribus.sandbox.scratch import MARKER_VARIABLE, Lease, locked, private_folder
+
+#: The build context of the base image that paribus ships.
+BASE_IMAGE_FOLDER = Path(__file__).with_name("base_image")
+
+_NAME = "localhost/paribus-task"
+_KEY_VERSION = b"1"
+_LOG_BYTES = 4 << 20
+
+
+class Images(Struct, frozen=True):
+    """Where a back end's images come from. With `pull` off, no registry is asked for one."""
+
+    backend: str
+    base_image: str | None = None
+    image_map: Mapping[str, str] = {}
+    pull: bool = True
+
+    def __post_init__(self) -> None:
+        if self.backend not in clients.INSTALL:
+            raise InputError(
+                f'the sandbox "{self.backend}" has no images; '
+                "use --option sandbox=podman or sandbox=docker"
+            )
+
+    def require(self, image: str) -> str:
+        """The name to run for a ready-made image, which is then on this machine."""
+        image = mapped_image(image, self.image_map)
+        self._fetch(image)
+        return image
+
+    def build(
+        self,
+        context: Path,
+        *,
+        dockerfile: Path | None = None,
+        exclude: Sequence[str] = (),
+        seconds: float = 1800.0,
+        log: Path | None = None,
+    ) -> str:
+        """Build unless that was done before, and return the image's name.
+
+        The builder never sees `.git`, nor paths in the context that match an `exclude` pattern.
+        """
+        dockerfile = dockerfile or context / "Dockerfile"
+        try:
+            text = dockerfile.read_bytes().decode("utf-8-sig", "surrogateescape")
+            recipe = rewrite(text, self.base_image, self.image_map)
+            entries = list(_entries(context, Path(), exclude))
+            key = _content_key(context, entries, recipe, [*map(self._fetch, recipe.images)])
+        except (OSError, ValueError) as error:
+            raise Unavailable(f"{dockerfile} cannot be built: {error}", BUILD_FAILED) from error
+        name = f"{_NAME}:{key}"
+        lock = private_folder("builds") / key
+        lock.mkdir(exist_ok=True)
+        with locked(lock):
+            if not clients.image_id(self.backend, name):
+                with closing(Lease()) as lease:
+                    _stage(context, entries, recipe, lease.files)
+                    if complaint := self._run_builder(lease, name, seconds, log):
+                        clients.call(self.backend, "version")  # or else the engine is to blame
+                        raise Unavailable(f"the build of {dockerfile} {complaint}", BUILD_FAILED)
+        return name
+
+    def remove(self, image: str) -> None:
+        """Drop an image that `build` made, unless a container still uses it."""
+        if image.startswith(f"{_NAME}:"):
+            clients.attempt(self.backend, "rmi", image)
+
+    def _fetch(self, image: str) -> str:
+        found, why = clients.image_id(self.backend, image), ""
+        if not found and self.pull and not image.startswith("localhost/"):
+            why = clients.attempt(self.backend, "pull", "--", _qualified(image)).stderr.strip()
+            found = clients.image_id(self.backend, image)
+        if not found:
+            raise Unavailable(
+                f"{self.backend} has no image {image}; pull or build it, or name another in "
+                f"image_map\n{why[-2000:]}".strip(),
+                IMAGE_MISSING,
+            )
+        return found
+
+    def _run_builder(self, lease: Lease, name: str, seconds: float, log: Path | None) -> str | None:
+        """What went wrong, if anything did."""
+        words = [self.backend, "build", "--force-rm", f"--tag={name}"]
+        words += ["--pull=never", "--format=docker"] if self.backend == "podman" else []
+        words += [f"--file={lease.files}/Dockerfile", f"{lease.files}/context"]
+        lease.claim("processes")
+        outcome = supervise(
+            words,
+            Call(words, {}, "", b"", seconds, _LOG_BYTES, True, log),
+            environment={**os.environ, MARKER_VARIABLE: lease.name},
+            stop=_interrupt,
+        )
+        how = f"took over {seconds:g} s" if outcome.timed_out else "failed"
+        return None if outcome.ok else f"{how}:\n{outcome.text[-3000:].strip()}"
+
+
+def _interrupt(builder: subprocess.Popen[bytes]) -> None:
+    builder.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        builder.wait(10)
+
+
+def _qualified(image: str) -> str:
+    """Podman does not assume Docker's registry for a short name, as Dockerfiles do."""
+    first, slash, _ = image.partition("/")
+    return image if slash and ("." in first or ":" in first) else f"docker.io/{image}"
+
+
+def _entries(context: Path, folder: Path, exclude: Sequence[str]) -> Iterator[Path]:
+    for path in sorted((context / folder).iterdir()):
+        entry = folder / path.name
+        if path.name == ".git" or any(fnmatchcase(str(entry), str(Path(p))) for p in exclude):
+            continue
+        yield entry
+        if path.is_dir() and not path.is_symlink():
+            yield from _entries(context, entry, exclude)
+
+
+def _content_key(context: Path, entries: list[Path], recipe: Recipe, parents: list[str]) -> str:
+    key = hashlib.sha256(_KEY_VERSION + ascii((recipe.text, parents)).encode())
+    for entry in entries:
+        path, content = context / entry, ""
+        mode = path.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            content = str(path.readlink())
+        elif stat.S_ISREG(mode):
+            with path.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()
+        key.update(ascii((str(entry), stat.S_IFMT(mode), mode & 0o100, content)).encode())
+    return key.hexdigest()[:32]
+
+
+def _stage(context: Path, entries: list[Path], recipe: Recipe, folder: Path) -> None:
+    """Modes are set as the key records them, so that the user's umask does not shape an image."""
+    (folder / "Dockerfile").write_bytes(recipe.text.encode("utf-8", "surrogateescape"))
+    for entry in (Path(), *entries):
+        source, target = context.resolve() / entry, folder / "context" / entry
+        if source.is_dir() and not source.is_symlink():
+            target.mkdir()
+        else:
+            copy_over(source, target)
+        if not target.is_symlink() and target.exists():
+            target.chmod(0o755 if target.stat().st_mode & 0o100 else 0o644)
