@@ -17,10 +17,12 @@ if TYPE_CHECKING:
     from paribus.errors import InputError, ParibusError
     from paribus.experiment import Arm
     from paribus.suites.cache.decision import Pair, Verdict
+    from paribus.suites.compaction.records import Compaction, ToolOutput
 
 __version__ = "0.1.0"
 __all__ = [
     "Arm",
+    "Compaction",
     "InputError",
     "Pair",
     "ParibusError",
@@ -28,6 +30,7 @@ __all__ = [
     "Run",
     "Status",
     "Summary",
+    "ToolOutput",
     "Unavailable",
     "Verdict",
     "compare",
@@ -42,6 +45,7 @@ _HOMES = {
     "paribus.errors": ("InputError", "ParibusError"),
     "paribus.experiment": ("Arm",),
     "paribus.suites.cache.decision": ("Pair", "Verdict"),
+    "paribus.suites.compaction.records": ("Compaction", "ToolOutput"),
 }
 
 

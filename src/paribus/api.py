@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import msgspec
 from msgspec import structs
 
 from paribus.analysis.columns import read_columns
+from paribus.analysis.merging import run_names
 from paribus.analysis.summary import Findings, summarise
 from paribus.arms.specs import split_label
 from paribus.contract import Result
@@ -134,7 +135,7 @@ def load(path: _Path) -> Run:
 def compare(
     run: _Path,
     /,
-    *,
+    *more_runs: _Path,
     baseline: str | None = None,
     cluster: str | None = None,
     by: str | None = None,
@@ -143,9 +144,12 @@ def compare(
     """Compare each arm with the baseline, which is the first arm unless one is named.
 
     `cluster` names the tag that marks related cases, or is "none". `by` names a tag to slice by.
+    Several runs must have the same cases.
     """
-    with open_run(Path(run)) as stored:
-        columns = read_columns(stored)
+    folders = [Path(one) for one in (run, *more_runs)]
+    with ExitStack() as stack:
+        stored = [stack.enter_context(open_run(folder)) for folder in folders]
+        columns = read_columns(*stored, names=run_names(folders))
     return Summary(**structs.asdict(summarise(columns, baseline, cluster, by, metric)))
 
 

@@ -1,5 +1,6 @@
 """The vocabulary that every suite shares: cases, grades, result rows and metrics."""
 
+import re
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -20,6 +21,9 @@ HARNESS_ERROR = "harness_error"
 CRASH_REASONS = frozenset(
     {"exception", "timeout", "died", "bad_output", "prompt_mismatch", HARNESS_ERROR}
 )
+
+#: In an agent's words, a sign that it found or looked for what it must not see.
+SEALED_MENTION = re.compile(r"solution\.patch|\bsealed/|\.bench/|/solution/solve\.sh")
 
 
 def is_retryable(status: str, reason: str | None) -> bool:
@@ -161,14 +165,15 @@ class Metric(Struct, frozen=True, kw_only=True):
 
     The kinds are the `mean` of `of`; the `ratio` of the sums of `of` and `per`; `dice`, which is
     2r / (1 + r) of that ratio, as F1 is of tp / (tp + fp + fn); the `total` of `of`, unknown
-    when any row's is; and its `percentile`. `compared` marks a metric that arms are always
+    when any row's is; its `percentile`; and the share of units in which `of` is 1 in `any` or
+    `all` of the repeats. `compared` marks a metric that arms are always
     compared on. Any mean, ratio or dice metric can be named as the primary one.
     """
 
     name: str
     of: tuple[str, ...]
     per: tuple[str, ...] = ()
-    kind: Literal["mean", "ratio", "dice", "total", "percentile"] = "mean"
+    kind: Literal["mean", "ratio", "dice", "total", "percentile", "any", "all"] = "mean"
     better: Literal["higher", "lower"] = "higher"
     unit: Literal["share", "ms", "usd", "number"] = "share"
     bounds: tuple[float, float] | None = (0.0, 1.0)

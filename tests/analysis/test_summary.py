@@ -89,7 +89,12 @@ def test_an_outage_is_not_a_wrong_answer_and_both_views_are_given():
     assert (accuracy.pairs, accuracy.difference, accuracy.verdict) == (20, 0.5, "better")
     for again in (accuracy.all_attempted, recall.all_attempted):
         assert (again.pairs, again.difference, again.verdict) == (50, -0.4, "worse")
-    assert codes(summary) == ["incomplete", "uneven_coverage", "verdict_changes"]
+    assert codes(summary) == [
+        "incomplete",
+        "uneven_coverage",
+        "verdict_changes",
+        "uninformative_cases",
+    ]
 
 
 def test_an_arm_that_never_answered_has_no_score_and_no_verdict():
@@ -116,7 +121,7 @@ def test_related_cases_count_as_one_piece_of_evidence():
     clustered, loose, halves = (paribus.compare(run, cluster=c) for c in (None, "none", "half"))
     assert [s.comparisons[0].clusters for s in (clustered, loose, halves)] == [4, 80, 2]
     assert [s.comparisons[0].verdict for s in (clustered, loose)] == ["inconclusive", "better"]
-    assert codes(clustered) == ["few_clusters"]
+    assert codes(clustered) == ["few_clusters", "uninformative_cases"]
 
 
 def test_a_gain_on_one_model_is_no_verdict_on_all_models():

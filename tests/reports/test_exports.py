@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+from xml.etree import ElementTree
 
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -60,3 +62,20 @@ def test_an_export_cannot_replace_the_run(project, run):
     assert "own database" in project.refusal("export run --format csv --out run/run.sqlite")
     assert "cannot write" in project.refusal("export run --format csv --out run")
     assert len(project.results()) == 2
+
+
+def test_junit_is_well_formed_and_tells_failures_from_passes(project, run):
+    root = ElementTree.fromstring(project.paribus("export run --format junit").stdout)
+    assert [(suite.get("name"), suite.get("failures")) for suite in root] == [
+        ("always_hit", "1"),
+        ("lexical", "0"),
+    ]
+    assert root.find(".//testcase").get("name") == HOSTILE.replace("\x1b", "\\x1b")
+
+
+def test_parquet_has_typed_columns(project, run):
+    project.paribus("export run --format parquet --out rows.parquet")
+    first, second = pyarrow.parquet.read_table(project.folder / "rows.parquet").to_pylist()
+    assert (first["unit_id"], first["residue_buckets"]) == (HOSTILE, [("false_hit", 1)])
+    assert (first["measures.confidence"], second["measures.confidence"]) == (None, 0.0)
+    assert (first["measures.is_hit"], second["status"]) == (True, "SCORED")

@@ -7,8 +7,10 @@ import numpy as np
 from paribus.analysis.columns import Ints
 from paribus.analysis.comparisons import Comparison
 from paribus.analysis.figures import ArmFigures
+from paribus.analysis.trial_audit import audit_trials, some_of
 from paribus.analysis.units import Design
 from paribus.contract import ACCURACY, HARNESS_ERROR, Notice, Status
+from paribus.store.schema import ArmRecord
 
 _FEW_CLUSTERS = 10
 
@@ -20,42 +22,63 @@ def audit(
     comparisons: Sequence[Comparison],
     not_started: int,
 ) -> Iterator[Notice]:
-    yield from _incomplete(arms, not_started)
+    """The gravest come first."""
+    header = design.columns.header
+    records = {arm.label: arm for arm in header.arms}
+    yield from _incomplete(arms, not_started, header.imported)
+    for label, figures in arms.items():
+        yield from _never_ran(label, figures)
     for comparison in comparisons:
         if comparison.primary:
             yield from _uneven_coverage(design, rows, comparison)
             yield from _changed_verdict(comparison)
             yield from _few_clusters(comparison)
+            yield from _confounded(records[comparison.baseline], records[comparison.arm])
     for label, figures in arms.items():
         yield from _partial_totals(design, label, figures)
+    yield from audit_trials(design, rows)
 
 
 def retryable(figures: ArmFigures) -> int:
     return figures.counts[Status.SOURCE_UNAVAILABLE] + figures.reasons.get(HARNESS_ERROR, 0)
 
 
-def _incomplete(arms: dict[str, ArmFigures], not_started: int) -> Iterator[Notice]:
+def _counted(figures: ArmFigures) -> int:
+    return figures.counts[Status.SCORED] + figures.counts[Status.CRASH]
+
+
+def _incomplete(arms: dict[str, ArmFigures], not_started: int, imported: bool) -> Iterator[Notice]:
     ours = sum(figures.reasons.get(HARNESS_ERROR, 0) for figures in arms.values())
     gaps = {
-        "not started": not_started,
+        "missing" if imported else "not started": not_started,
         "unavailable": sum(map(retryable, arms.values())) - ours,
-        "failed in paribus or a grader, and counted as failures": ours,
+        "failed in the harness or a grader, and counted as failures": ours,
     }
     if found := [f"{count:,} {what}" for what, count in gaps.items() if count]:
+        remedy = "" if imported else " Running it again with the same --out retries these alone."
+        yield Notice("incomplete", f"The run is incomplete. Trials: {'; '.join(found)}.{remedy}")
+
+
+def _never_ran(label: str, figures: ArmFigures) -> Iterator[Notice]:
+    idle = [model for model, own in (figures.models or {}).items() if not _counted(own)]
+    if not _counted(figures):
+        yield Notice("never_ran", f"{label} has no trial that counts.")
+    elif idle:
         yield Notice(
-            "incomplete",
-            f"The run is incomplete. Trials: {'; '.join(found)}. "
-            "Running it again with the same --out retries these alone.",
+            "never_ran",
+            f"{label} has no trial that counts with {len(idle)} of its "
+            f"{len(figures.models or ())} models: {some_of(idle)}.",
         )
 
 
 def _uneven_coverage(design: Design, rows: dict[str, Ints], pair: Comparison) -> Iterator[Notice]:
     base, arm = (design.units(ACCURACY, rows[label]).ids for label in (pair.baseline, pair.arm))
     if not np.array_equal(base, arm):
+        units = "pairs of a case and a model" if len(design.columns.models) > 1 else "cases"
         yield Notice(
             "uneven_coverage",
-            f"{pair.baseline} counts on {len(base):,} cases and {pair.arm} on {len(arm):,}. They "
-            f"are compared on the {len(np.intersect1d(base, arm)):,} that count in both, so "
+            f"{pair.baseline} counts on {len(base):,} {units} and {pair.arm} on {len(arm):,}. "
+            f"They are compared on the {len(np.intersect1d(base, arm)):,} that count in both, so "
             "their own averages cannot be set side by side.",
         )
 
@@ -64,12 +87,11 @@ def _changed_verdict(pair: Comparison) -> Iterator[Notice]:
     again = pair.all_attempted
     is_reversed = (pair.difference or 0) * (again.difference or 0) < 0
     if again.verdict != pair.verdict or is_reversed:
-        differences = (_signed(view.difference) for view in (pair, again))
         yield Notice(
             "verdict_changes",
-            f"{pair.arm} against {pair.baseline} is {pair.verdict} ({next(differences)}) where "
-            f"both ran, but {again.verdict} ({next(differences)}) if unavailable trials count "
-            f"as failures{', which reverses the difference' if is_reversed else ''}.",
+            f"{pair.arm} against {pair.baseline} is {pair.verdict} ({_signed(pair.difference)}) "
+            f"where both ran, but {again.verdict} ({_signed(again.difference)}) if unavailable "
+            f"trials count as failures{', which reverses the difference' if is_reversed else ''}.",
         )
 
 
@@ -87,13 +109,39 @@ def _few_clusters(pair: Comparison) -> Iterator[Notice]:
         )
 
 
+def differences(baseline: ArmRecord, arm: ArmRecord) -> dict[str, tuple[object, object]]:
+    """What sets two arms apart, as the baseline's value and the arm's. None is "not set"."""
+    found: dict[str, tuple[object, object]] = {}
+    if baseline.spec != arm.spec:
+        found["spec"] = (baseline.spec, arm.spec)
+    elif baseline.key_parts.get("its source") != arm.key_parts.get("its source"):
+        found["source"] = ("one version", "another")
+    for key in dict.fromkeys([*baseline.settings, *arm.settings]):
+        ours, theirs = (one.settings.get(key) for one in (baseline, arm))
+        part = f'the setting "{key}"'  # the digest tells apart values that were redacted
+        if ours != theirs or baseline.key_parts.get(part) != arm.key_parts.get(part):
+            found[f"setting {key}"] = (ours, theirs)
+    return found
+
+
+def _confounded(baseline: ArmRecord, arm: ArmRecord) -> Iterator[Notice]:
+    found = differences(baseline, arm)
+    if "spec" in found:  # a setting that only one of two systems has is part of that system
+        found = {name: values for name, values in found.items() if None not in values}
+    if len(found) > 1:
+        yield Notice(
+            "confounded",
+            f"{arm.label} differs from {baseline.label} in more than one way "
+            f"({', '.join(found)}), so the verdict cannot say which of them mattered.",
+        )
+
+
 def _partial_totals(design: Design, label: str, figures: ArmFigures) -> Iterator[Notice]:
-    counted = figures.counts[Status.SCORED] + figures.counts[Status.CRASH]
     for metric in design.columns.header.scoring.metrics:
         known = figures.metrics[metric.name].n
-        if metric.kind == "total" and 0 < known < counted:
+        if metric.kind == "total" and 0 < known < _counted(figures):
             yield Notice(
                 "partly_unknown",
-                f"{label} has {metric.name} for {known:,} of {counted:,} trials, "
+                f"{label} has {metric.name} for {known:,} of {_counted(figures):,} trials, "
                 "so its total is unknown; the sum so far is a floor.",
             )

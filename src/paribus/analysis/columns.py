@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.contract import Status
+from paribus.analysis.merging import matching_positions, merged_header
+from paribus.contract import SEALED_MENTION, Status
 from paribus.store.reader import RunReader
 from paribus.store.schema import Header
 
@@ -21,6 +22,11 @@ SCORED, UNAVAILABLE, CRASH = (
     STATUSES.index(status) for status in (Status.SCORED, Status.SOURCE_UNAVAILABLE, Status.CRASH)
 )
 _CHUNK_ROWS = 10_000
+# Measures that the audit looks at, in any suite that has them.
+_AUDITED = (
+    *("input_tokens", "output_tokens", "cost_usd", "turns", "tool_uses", "resolved"),
+    "mentions_sealed",
+)
 
 
 class Labels:
@@ -81,17 +87,23 @@ class Columns:
         return np.isin(self.status, statuses)
 
 
-def read_columns(run: RunReader) -> Columns:
-    header, cases = run.header, _read_cases(run)
-    series = [one for one in run.series() if one.position is not None]
+def read_columns(*runs: RunReader, names: Sequence[str] = ()) -> Columns:
+    """Several runs on the same cases become one. `names` tell their like-named arms apart."""
+    header, cases = merged_header(runs, names), _read_cases(runs[0])
     arms = [arm.label for arm in header.arms]
-    models = list(dict.fromkeys(one.model for one in series))
-    arm_of = np.array([arms.index(one.arm) for one in series], dtype=np.intp)
-    model_of = np.array([models.index(one.model) for one in series], dtype=np.intp)
+    series: list[tuple[int, str | None]] = []
     builder = _Builder(header)
-    cursor = run.scores()
-    while rows := cursor.fetchmany(_CHUNK_ROWS):
-        builder.add(rows)
+    for at, run in enumerate(runs):
+        first_arm = sum(len(earlier.header.arms) for earlier in runs[:at])
+        own = {arm.label: first_arm + n for n, arm in enumerate(run.header.arms)}
+        positions = matching_positions(runs[0], run, names[0], names[at]) if at else None
+        cursor = run.scores()
+        while rows := cursor.fetchmany(_CHUNK_ROWS):
+            builder.add(rows, len(series), positions)
+        series += [(own[one.arm], one.model) for one in run.series() if one.position is not None]
+    models = list(dict.fromkeys(model for _, model in series))
+    arm_of = np.array([arm for arm, _ in series], dtype=np.intp)
+    model_of = np.array([models.index(model) for _, model in series], dtype=np.intp)
     column = builder.latest(len(cases.ids))
     return Columns(
         header=header,
@@ -134,21 +146,27 @@ class _Builder:
     def __init__(self, header: Header) -> None:
         scoring = header.scoring
         named = (term for metric in scoring.metrics for term in (*metric.of, *metric.per))
-        self.terms = sorted({"accuracy", *named})
+        self.terms = sorted({"accuracy", *named, *_AUDITED})
         self.labels = {name: Labels() for name in ("reason", *scoring.tallies)}
         self._statuses = Labels(STATUSES)
         self._chunks: dict[tuple[str, str], list[NDArray[Any]]] = defaultdict(list)
         self._residue: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         self._size = 0
+        self._has_unavailable = False
         self.add([])
 
-    def add(self, rows: Sequence[tuple[Any, ...]]) -> None:
+    def add(
+        self, rows: Sequence[tuple[Any, ...]], first_series: int = 0, positions: Ints | None = None
+    ) -> None:
         cells = list(zip(*rows, strict=True)) or [()] * 10
         attempt, series, case, status, reason, structural, text, residue, encoded, failed = cells
         new: dict[tuple[str, str], NDArray[Any]] = {
             (name, ""): np.array(values, dtype=np.intp)
             for name, values in (("attempt", attempt), ("series", series), ("case", case))
         }
+        new["series", ""] += first_series
+        if positions is not None:
+            new["case", ""] = positions[new["case", ""]]
         codes = new["status", ""] = self._statuses.encode(status) - 1
         measures = msgspec.json.decode(f"[{','.join(encoded)}]")
         for name, labels in self.labels.items():
@@ -157,9 +175,22 @@ class _Builder:
         axes = {"structural_err": _numbers(structural), "text_err": _numbers(text)}
         axes["accuracy"] = np.where(codes == CRASH, 0.0, 1 - np.fmax(*axes.values()))
         unavailable = np.flatnonzero(codes == UNAVAILABLE)
+        self._has_unavailable |= len(unavailable) > 0
         failures = [msgspec.json.decode(failed[at] or "{}") for at in unavailable]
+        present = set().union(*measures)
+        if "summary" in present:
+            present.add("mentions_sealed")
+            for row in measures:
+                if SEALED_MENTION.search(str(row.get("summary"))):
+                    row["mentions_sealed"] = True
         for term in self.terms:
-            values = new["term", term] = axes[term] if term in axes else _term(term, measures)
+            if term in axes:
+                values = axes[term]
+            elif term.partition("=")[0] in present:
+                values = _term(term, measures)
+            else:
+                values = np.broadcast_to(np.nan, len(rows))
+            new["term", term] = values
             if len(unavailable):
                 values = values.copy()
                 values[unavailable] = 0.0 if term == "accuracy" else _term(term, failures)
@@ -185,7 +216,15 @@ class _Builder:
         trial = series * case_count + case
         order = np.lexsort((attempt, trial))
         keep = order[np.diff(trial[order], append=-1) != 0]
-        columns = {key: np.concatenate(self._chunks.pop(key))[keep] for key in list(self._chunks)}
+        columns: dict[tuple[str, str], NDArray[Any]] = {}
+        for key in sorted(self._chunks, reverse=True):  # each term before its "failed" twin
+            chunks = self._chunks.pop(key)
+            if key[0] == "failed" and not self._has_unavailable:
+                columns[key] = columns["term", key[1]]
+            elif key[0] in ("term", "failed") and all(np.isnan(one).all() for one in chunks):
+                columns[key] = np.broadcast_to(np.nan, len(keep))
+            else:
+                columns[key] = np.concatenate(chunks)[keep]
         for family, (rows, counts) in self._residue.items():
             columns["residue", family] = np.bincount(rows, counts, self._size)[keep]
         return columns

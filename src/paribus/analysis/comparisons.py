@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -124,7 +125,7 @@ def _test(design: Design, metric: Metric, contrast: Contrast, if_failed: bool) -
     shared, in_base, in_arm = np.intersect1d(base.ids, arm.ids, True, return_indices=True)
     base, arm = base.at(in_base), arm.at(in_arm)
     if metric.kind == "dice":
-        base, arm = (Units(shared, 2 * side.of, side.per + side.of) for side in (base, arm))
+        base, arm = (replace(side, of=2 * side.of, per=side.per + side.of) for side in (base, arm))
     groupings = design.groupings(shared)
     if metric.kind == "mean":
         test = stats.compare_means(base.of, arm.of, groupings, metric.bounds)

@@ -4,10 +4,25 @@ import numpy as np
 from msgspec import Struct
 
 from paribus.analysis import stats
-from paribus.analysis.columns import STATUSES, Ints
+from paribus.analysis.columns import SCORED, STATUSES, Columns, Ints
 from paribus.analysis.stats import Estimate
 from paribus.analysis.units import Design
 from paribus.contract import Metric
+
+_WORST_UNITS = 5
+_ROUNDING = 1e-12
+
+
+class Spread(Struct, frozen=True):
+    """How the scored trials' accuracy is spread. `worst` maps case ids to their worst error."""
+
+    scored: int
+    mean: float | None
+    perfect: int
+    at_least_99: int
+    at_least_95: int
+    below_90: int
+    worst: dict[str, float]
 
 
 class ArmFigures(Struct, frozen=True, omit_defaults=True):
@@ -18,6 +33,7 @@ class ArmFigures(Struct, frozen=True, omit_defaults=True):
     reasons: dict[str, int]
     residue: dict[str, int]
     tallies: dict[str, dict[str, int]]
+    spread: Spread | None = None
     models: dict[str, "ArmFigures"] | None = None
 
 
@@ -37,11 +53,37 @@ def arm_figures(design: Design, rows: Ints, models: dict[str, Ints] | None = Non
             name: dict.fromkeys(always, 0) | counts[name]
             for name, always in scoring.tallies.items()
         },
+        spread=_spread(columns, rows) if scoring.graded else None,
         models={name: arm_figures(design, own) for name, own in models.items()} if models else None,
     )
 
 
+def _spread(columns: Columns, rows: Ints) -> Spread:
+    rows = rows[columns.status[rows] == SCORED]
+    accuracy = columns.terms["accuracy"][rows]
+    worst: dict[str, float] = {}
+    for at in np.argsort(accuracy, kind="stable"):
+        if len(worst) == _WORST_UNITS or accuracy[at] == 1:
+            break
+        worst.setdefault(columns.cases.ids[columns.case[rows[at]]], float(1 - accuracy[at]))
+    return Spread(
+        scored=len(rows),
+        mean=float(accuracy.mean()) if len(rows) else None,
+        perfect=int((accuracy == 1).sum()),
+        at_least_99=int((accuracy >= 0.99 - _ROUNDING).sum()),
+        at_least_95=int((accuracy >= 0.95 - _ROUNDING).sum()),
+        below_90=int((accuracy < 0.9 - _ROUNDING).sum()),
+        worst=worst,
+    )
+
+
 def _estimate(design: Design, metric: Metric, rows: Ints) -> Estimate:
+    if metric.kind in ("any", "all"):
+        units = design.units(metric, rows)
+        # A unit that lacks a repeat had fewer chances, so it cannot stand beside the others.
+        units = units.at(np.flatnonzero(units.repeats == design.columns.header.repeats))
+        passed = units.of > 0 if metric.kind == "any" else units.of == 1
+        return stats.estimate_mean(passed.astype(float), design.groupings(units.ids), metric.bounds)
     if not metric.comparable:
         values = design.values(metric.of, rows) * metric.scale
         known = values[~np.isnan(values)]

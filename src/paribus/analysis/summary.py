@@ -96,7 +96,7 @@ def summarise(
         suite=header.suite,
         primary_metric=primary.name,
         cases=everything.case_count,
-        remaining=not_started + sum(map(retryable, arms.values())),
+        remaining=0 if header.imported else not_started + sum(map(retryable, arms.values())),
         arms=arms,
         comparisons=comparisons,
         warnings=[*audit(design, rows, arms, comparisons, not_started), *notes],

@@ -16,9 +16,12 @@ class Units:
     ids: Ints
     of: Floats
     per: Floats
+    repeats: Ints
 
     def at(self, positions: Ints) -> "Units":
-        return Units(self.ids[positions], self.of[positions], self.per[positions])
+        return Units(
+            self.ids[positions], self.of[positions], self.per[positions], self.repeats[positions]
+        )
 
 
 class Design:
@@ -61,10 +64,10 @@ class Design:
         rows = rows[known]
         unit = self.columns.case[rows] * self._model_count + self.columns.model[rows]
         if (np.diff(unit) > 0).all():
-            return Units(unit, of[known], per[known])
+            return Units(unit, of[known], per[known], np.ones(len(unit), dtype=np.intp))
         ids, inverse, repeats = np.unique(unit, return_inverse=True, return_counts=True)
         of, per = (np.bincount(inverse, part[known]) / repeats for part in (of, per))
-        return Units(ids, of, per)
+        return Units(ids, of, per, repeats)
 
     def groupings(self, unit_ids: Ints) -> list[Ints]:
         case, model = np.divmod(unit_ids, self._model_count)

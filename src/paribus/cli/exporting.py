@@ -6,46 +6,73 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 import click
+
+if TYPE_CHECKING:
+    from paribus.store.reader import RunReader
+
+_ROW_FORMATS = ("jsonl", "csv", "parquet")
+_FORMATS = (*_ROW_FORMATS, "markdown", "junit", "canonical")
 
 
 @click.command()
 @click.argument("run", type=Path)
-@click.option("--format", "kind", type=click.Choice(["jsonl", "csv", "markdown"]), required=True)
+@click.option("--format", "kind", type=click.Choice(_FORMATS), required=True)
 @click.option("--out", type=Path, help="The file to write.  [default: standard output]")
-@click.option(
-    "--all-attempts", is_flag=True, help="Include retried and outdated rows, oldest first."
-)
+@click.option("--all-attempts", is_flag=True, help="Add retried and outdated rows, oldest first.")
 def export(run: Path, kind: str, out: Path | None, all_attempts: bool) -> None:
     """Write a run's rows, or its report, for other tools."""
-    from paribus.reports.rows import write_csv, write_jsonl
     from paribus.store.reader import open_run
 
-    if all_attempts and kind not in ("jsonl", "csv"):
-        raise click.UsageError("--all-attempts goes with the jsonl and csv formats")
+    if all_attempts and kind not in _ROW_FORMATS:
+        raise click.UsageError(f"--all-attempts goes with {', '.join(_ROW_FORMATS)}")
+    if kind == "parquet" and out is None and sys.stdout.isatty():
+        raise click.UsageError("Parquet is not text; name a file with --out")
     with open_run(run) as stored, _destination(out) as file:
-        results = partial(stored.results, all_attempts=all_attempts)
-        if kind == "jsonl":
-            write_jsonl(results(), file)
-        elif kind == "csv":
-            write_csv(results, file)
-        else:
-            from paribus.api import compare
+        if kind == "parquet":
+            from paribus.reports.parquet import write_parquet
 
-            file.write(compare(run)._repr_markdown_())
+            write_parquet(partial(stored.results, all_attempts=all_attempts), file)
+        else:
+            text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+            _write_text(stored, kind, all_attempts, text)
+            text.detach()
+
+
+def _write_text(stored: "RunReader", kind: str, all_attempts: bool, file: TextIO) -> None:
+    results = partial(stored.results, all_attempts=all_attempts)
+    if kind in ("jsonl", "csv"):
+        from paribus.reports.rows import write_csv, write_jsonl
+
+        write_jsonl(results(), file) if kind == "jsonl" else write_csv(results, file)
+    elif kind == "junit":
+        from paribus.reports.junit import trial_test, write_junit
+
+        header = stored.header
+        write_junit(header.suite, (trial_test(row, header.repeats) for row in results()), file)
+    elif kind == "canonical":
+        from paribus.analysis.canonical import canonical_of
+        from paribus.reports.canonical import write_canonical
+
+        write_canonical(canonical_of(stored), file)
+    else:
+        from paribus.analysis.columns import read_columns
+        from paribus.analysis.summary import summarise
+        from paribus.reports.findings import findings_document
+        from paribus.reports.markdown import as_markdown
+
+        file.write(as_markdown(findings_document(summarise(read_columns(stored)))))
 
 
 @contextmanager
-def _destination(out: Path | None) -> Iterator[TextIO]:
+def _destination(out: Path | None) -> Iterator[BinaryIO]:
     from paribus.reports.files import replacing
 
     if out is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8", newline="")
-        yield sys.stdout
-        sys.stdout.flush()
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
     else:
-        with replacing(out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        with replacing(out) as draft, draft.open("wb") as file:
             yield file

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _assignments(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -18,12 +18,12 @@ def _assignments(_: click.Context, flag: click.Parameter, given: tuple[str, ...]
     return pairs
 
 
-def assignment_flag(flag: str, name: str, form: str, text: str) -> Callable[[_Command], _Command]:
+def assignment_flag(flag: str, name: str, form: str, text: str) -> Callable[[Command], Command]:
     """A flag of the form KEY=VALUE that may be repeated, and arrives as a dict."""
     return click.option(flag, name, multiple=True, metavar=form, callback=_assignments, help=text)
 
 
-def case_flags(command: _Command) -> _Command:
+def case_flags(command: Command) -> Command:
     """The flags that say which cases there are."""
     flags = [
         click.option("--data", metavar="PATH|builtin:NAME", help="The cases."),

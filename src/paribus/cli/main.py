@@ -3,6 +3,7 @@
 import io
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -19,6 +20,10 @@ _COMMANDS = {
     "compare": "reading",
     "show": "reading",
     "export": "exporting",
+    "import": "importing",
+    "gate": "checking",
+    "history": "checking",
+    "check-docs": "checking",
     "plan": "planning",
     "sweep": "sweeping",
     "validate": "validating",
@@ -37,7 +42,8 @@ class _Paribus(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         module = import_module(f"paribus.cli.{_COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(module, name + "_" * iskeyword(name))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -8,17 +8,17 @@ from paribus.cli.output import json_flag, print_blocks, print_findings
 
 
 @click.command()
-@click.argument("run", type=Path)
+@click.argument("runs", type=Path, nargs=-1, required=True, metavar="RUN...")
 @click.option("--baseline", metavar="ARM", help="Compare with this arm.  [default: the first]")
 @click.option("--cluster", metavar="TAG|none", help="The tag that marks related cases.")
 @click.option("--by", metavar="TAG", help="Compare within each value of a tag, or each model.")
 @click.option("--metric", metavar="NAME", help="Give the verdict on this metric.")
 @json_flag
-def compare(run: Path, as_json: bool, **choices: str | None) -> None:
-    """Give a run's paired verdict."""
+def compare(runs: tuple[Path, ...], as_json: bool, **choices: str | None) -> None:
+    """Give the paired verdict of a run, or of several on the same cases."""
     from paribus import api
 
-    print_findings(api.compare(run, **choices), as_json)
+    print_findings(api.compare(*runs, **choices), as_json)
 
 
 @click.command()

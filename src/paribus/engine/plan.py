@@ -121,6 +121,10 @@ def make_plan(experiment: Experiment) -> Plan:
 
 def resume_from(plan: Plan, run: RunReader) -> None:
     """Mark the trials that the run already holds, and note what differs from its last time."""
+    if run.header.imported:
+        raise InputError(
+            f"{plan.experiment.out} holds imported results; name another folder with --out"
+        )
     if run.header.suite != plan.header.suite:
         raise InputError(
             f"{plan.experiment.out} holds a run of the {run.header.suite} suite, not of "

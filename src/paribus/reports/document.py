@@ -7,7 +7,9 @@ from typing import Literal
 from msgspec import Struct
 
 # Escape sequences could redraw a terminal, and direction overrides reorder what is read.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 class Paragraph(Struct, frozen=True):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from paribus.errors import InputError
 from paribus.store.schema import DATABASE_NAME
@@ -23,8 +24,16 @@ def replacing(path: Path) -> Iterator[Path]:
         draft = target.with_name(f".{target.name}.{os.getpid()}.part")
         try:
             yield draft
+            if target.is_file():
+                draft.chmod(target.stat().st_mode)
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another --out") from None
+        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+
+
+@contextmanager
+def writing_text(path: Path) -> Iterator[TextIO]:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        yield file

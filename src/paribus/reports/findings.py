@@ -1,16 +1,19 @@
 """Lays out a run's findings, verdict first."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from paribus.analysis.comparisons import Comparison
 from paribus.analysis.figures import ArmFigures
 from paribus.analysis.summary import Findings, Slice, asked_tag, header_of, metric_of
+from paribus.contract import ACCURACY
 from paribus.reports import wording
 from paribus.reports.document import Block, Paragraph, Table
 from paribus.reports.wording import counted, metric_name
 
 _ARMS_PER_TABLE = 4
 _TALLY_ROWS = 8
+_BUCKETS = {"perfect": "perfect", "at_least_99": "≥99%", "at_least_95": "≥95%", "below_90": "<90%"}
 _COMPARISON_HEAD = ("arm", "metric", "verdict", "pairs", "difference", "95% interval", "p (Holm)")
 
 
@@ -26,11 +29,8 @@ def findings_document(findings: Findings, with_warnings: bool = True) -> Iterato
         yield Table(f"Against {findings.comparisons[0].baseline}", _COMPARISON_HEAD, rows, 3)
     yield from _arm_tables(findings, "Each arm, with 95% intervals", findings.arms)
     if len(header.models) > 1 and asked_tag(findings) != "model":
-        models = {
-            model: {label: (arm.models or {}).get(model) for label, arm in findings.arms.items()}
-            for model in header.models
-        }
-        yield from _primary_tables(findings, "model", models)
+        yield from _primary_tables(findings, "model", ranked_models(findings))
+    yield from _worst_units(findings)
     for tag, slices in findings.by.items():
         if tag == asked_tag(findings):
             yield from _slice_details(findings, tag, slices)
@@ -42,6 +42,43 @@ def findings_document(findings: Findings, with_warnings: bool = True) -> Iterato
         yield Paragraph(f"Skipped {skipped.arm}{model}: {skipped.reason}", "quiet")
     yield from (Paragraph(caveat, "quiet") for caveat in header.scoring.caveats)
     yield Paragraph(_scope(findings), "quiet")
+
+
+def ranked_models(findings: Findings) -> dict[str, dict[str, ArmFigures | None]]:
+    """Each model's figures by arm, the model with the best arm first."""
+    metric = metric_of(findings, findings.primary_metric)
+    sign = -1 if metric.better == "higher" else 1
+    models = {
+        model: {label: (arm.models or {}).get(model) for label, arm in findings.arms.items()}
+        for model in header_of(findings).models
+    }
+
+    def best(model: str) -> float:
+        values = (arm.metrics[metric.name].value for arm in models[model].values() if arm)
+        return min((sign * value for value in values if value is not None), default=math.inf)
+
+    return {model: models[model] for model in sorted(models, key=best)}
+
+
+def _worst_units(findings: Findings) -> Iterator[Table]:
+    rows = [
+        [label, unit_id, f"{error:.2%}"]
+        for label, arm in findings.arms.items()
+        if arm.spread
+        for unit_id, error in arm.spread.worst.items()
+    ]
+    if rows:
+        yield Table("The worst scored cases", ("arm", "case", "error"), rows, text_columns=2)
+
+
+def _spread_rows(figures: Sequence[ArmFigures]) -> dict[str, list[str]]:
+    spreads = [arm.spread for arm in figures if arm.spread]
+    if not spreads:
+        return {}
+    rows = {"scored: mean accuracy": [wording.amount(ACCURACY, one.mean) for one in spreads]}
+    for field, name in _BUCKETS.items():
+        rows[f"scored: {name}"] = [f"{getattr(one, field):,}" for one in spreads]
+    return rows
 
 
 def _scope(findings: Findings) -> str:
@@ -82,6 +119,7 @@ def _arm_tables(findings: Findings, title: str, arms: dict[str, ArmFigures]) -> 
     for metric in scoring.metrics:
         cells = [wording.estimate(metric, arm.metrics[metric.name]) for arm in figures]
         rows[metric_name(metric.name)] = cells
+    rows |= _spread_rows(figures)
     tallied = set()
     for name in scoring.tallies:
         tallied |= {value for arm in figures for value in arm.tallies[name]}

@@ -43,7 +43,12 @@ def amount(metric: Metric, value: float | None, bare: bool = False) -> str:
 def estimate(metric: Metric, figure: Estimate) -> str:
     if figure.value is None:
         return UNKNOWN if figure.low is None else f"at least {amount(metric, figure.low)}"
-    if figure.low is None or figure.high is None or not metric.comparable:
+    if (
+        figure.low is None
+        or figure.high is None
+        or metric.kind == "percentile"
+        or figure.low == figure.high
+    ):
         return amount(metric, figure.value)
     low, high = (amount(metric, end, bare=True) for end in (figure.low, figure.high))
     return f"{amount(metric, figure.value)} ({low}{' to ' if figure.low < 0 else '–'}{high})"

@@ -54,6 +54,11 @@ class RunReader:
         """The id, digest, unit id and position of every case ever stored."""
         return self._database.execute("SELECT id, digest, unit_id, position FROM cases")
 
+    def current_digests(self) -> dict[str, bytes]:
+        """The digest of each current case, by its id and in order."""
+        query = "SELECT unit_id, digest FROM cases WHERE position IS NOT NULL ORDER BY position"
+        return dict(self._database.execute(query))
+
     def case_labels(self) -> Iterator[CaseLabels]:
         return map(_decode_labels, self._current_cases())
 

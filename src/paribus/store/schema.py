@@ -85,6 +85,7 @@ class Header(Struct, frozen=True, kw_only=True):
     skipped: tuple[Skipped, ...] = ()
     notices: tuple[Notice, ...] = ()
     paribus_version: str = ""
+    imported: bool = False
 
 
 def stored_version(database: sqlite3.Connection, path: Path) -> int:
