@@ -5,6 +5,7 @@ with open_sandbox("bubblewrap", Spec(workspace=folder)) as sandbox:
 """
 
 from paribus.sandbox.backends import UNSANDBOXED, check_backend, open_sandbox, sandbox_session
+from paribus.sandbox.dockerfile import copied_paths
 from paribus.sandbox.images import Images
 from paribus.sandbox.interface import (
     BUILD_FAILED,
@@ -34,6 +35,7 @@ __all__ = [
     "Sandbox",
     "Spec",
     "check_backend",
+    "copied_paths",
     "open_sandbox",
     "reap",
     "sandbox_session",

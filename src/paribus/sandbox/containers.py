@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from paribus.contract import Unavailable
@@ -29,7 +29,8 @@ from paribus.sandbox.toolchains import find_toolchains
 # The first process collects orphans. `command eval` keeps it alive when it cannot fork.
 _IDLE = "while :; do command eval 'sleep 86400 & wait' 2>/dev/null; done"
 _PROBE = """mkdir -p "$0"; cd "$0" || exit; pwd; echo "$HOME"; echo "$PATH"; cd /sys/fs/cgroup
-echo $(cat memory.max memory/memory.limit_in_bytes); echo $(cat pids.max pids/pids.max); exit 7"""
+echo $(cat memory.max memory/memory.limit_in_bytes); echo $(cat pids.max pids/pids.max)
+echo $(cat cpu.max cpu/cpu.cfs_quota_us); exit 7"""
 _CLIENT_COMPLAINT = re.compile(rb"^(error|cannot connect|failed to connect)", re.I | re.M)
 
 
@@ -74,6 +75,8 @@ class Container(Sandbox):
         yield "--security-opt=label=disable"
         yield from (f"--memory={limits.memory_mb}m", f"--memory-swap={limits.memory_mb}m")
         yield f"--pids-limit={limits.processes}"
+        if limits.cpus:
+            yield f"--cpus={min(limits.cpus, os.cpu_count() or 1)}"  # Docker refuses more
         if self.name == "podman":
             yield "--http-proxy=false"  # the host's proxy settings may hold a password
         if self.spec.workspace:
@@ -97,7 +100,7 @@ class Container(Sandbox):
         words = ["exec", self._id, "/bin/sh", "-c", _PROBE, workdir or "."]
         done = clients.attempt(self.name, *words)
         require_failure(self.name, done.returncode, done.stdout + done.stderr)
-        self.workdir, self.home, path, memory, processes = done.stdout.splitlines()
+        self.workdir, self.home, path, memory, processes, quota = done.stdout.splitlines()
         self._path = os.pathsep.join([*self._tools.search_path, path])
         limits = self.spec.limits
         held = {
@@ -105,6 +108,7 @@ class Container(Sandbox):
             "memory_mb": memory == str(limits.memory_mb << 20),
             "processes": processes == str(limits.processes),
             "output_bytes": True,
+            "cpus": bool(limits.cpus) and quota[:1].isdigit(),
         }
         self._enforced = tuple(name for name in held if held[name])
 
@@ -139,6 +143,13 @@ class Container(Sandbox):
         for a `kill`. A restart keeps the files."""
         clients.call(self.name, "stop", "-t", "0", self._id)
         clients.call(self.name, "start", self._id)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[str]:
+        with closing(Lease()) as lease:
+            image = lease.claim_image(self.name)
+            clients.call(self.name, "commit", self._id, image)
+            yield image
 
     def _as_root(self, *words: str) -> list[str]:
         return ["exec", "--user=0:0", self._id, *words]

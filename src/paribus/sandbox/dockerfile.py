@@ -1,6 +1,7 @@
 """Rewrites a task's Dockerfile for another base image, for mirrors, and for older builders."""
 
 import json
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
@@ -62,8 +63,7 @@ def rewrite(text: str, base_image: str | None, image_map: Mapping[str, str]) -> 
         raise ValueError("it has no FROM line")
     defaults: dict[str, str] = {}
     for step in preamble:
-        for name, _, value in (word.partition("=") for word in shlex.split(step.rest)):
-            defaults[name] = _expand(value, defaults)
+        defaults |= _assignments(step, defaults)
     lines, images = list(map(str, preamble)), []
     earlier: dict[str, int] = {}
     parents = []
@@ -100,6 +100,37 @@ def rewrite(text: str, base_image: str | None, image_map: Mapping[str, str]) -> 
                 _use_apt(step)
         lines += _without_heredocs(steps)
     return Recipe("\n".join(lines) + "\n", list(dict.fromkeys(images)))
+
+
+def copied_paths(text: str) -> list[tuple[str, str]]:
+    """What the last stage copies from the context: each source, with an absolute destination.
+
+    Both are as written, patterns and a final slash included. A relative destination is taken
+    from the stage's WORKDIR, or from / where it sets none.
+    """
+    workdir, pairs = "/", list[tuple[str, str]]()
+    values: dict[str, str] = {}
+    for step in _stages(text)[-1]:
+        is_own = not step.heredocs and not any(flag.startswith("--from=") for flag in step.flags)
+        if step.keyword in ("ARG", "ENV"):
+            values |= _assignments(step, values)
+        elif step.keyword == "WORKDIR":
+            workdir = posixpath.join(workdir, _expand(step.rest.strip("'\""), values))
+        elif step.keyword in ("COPY", "ADD") and is_own and step.rest:
+            words = _exec_form(step.rest) or shlex.split(step.rest)
+            *sources, target = (_expand(word, values) for word in words)
+            is_folder = target.endswith(("/", "/.")) or target == "."
+            target = posixpath.normpath(posixpath.join(workdir, target))
+            pairs += [(one, target.rstrip("/") + "/" if is_folder else target) for one in sources]
+    return pairs
+
+
+def _assignments(step: _Instruction, known: Mapping[str, str]) -> dict[str, str]:
+    words = shlex.split(step.rest)
+    if step.keyword == "ENV" and words and "=" not in words[0]:
+        words = [f"{words[0]}={' '.join(words[1:])}"]
+    pairs = (word.partition("=") for word in words)
+    return {name: _expand(value, known) for name, _, value in pairs}
 
 
 def _expand(text: str, values: Mapping[str, str]) -> str:

@@ -3,9 +3,8 @@
 import hashlib
 import os
 import stat
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -17,8 +16,9 @@ from paribus.sandbox import clients
 from paribus.sandbox.dockerfile import Recipe, mapped_image, rewrite
 from paribus.sandbox.files import copy_over
 from paribus.sandbox.interface import BUILD_FAILED, IMAGE_MISSING, Call
+from paribus.sandbox.leftovers import MARKER_VARIABLE, end_build
 from paribus.sandbox.processes import supervise
-from paribus.sandbox.scratch import MARKER_VARIABLE, Lease, locked, private_folder
+from paribus.sandbox.scratch import Lease, locked, private_folder
 
 #: The build context of the base image that paribus ships.
 BASE_IMAGE_FOLDER = Path(__file__).with_name("base_image")
@@ -26,6 +26,8 @@ BASE_IMAGE_FOLDER = Path(__file__).with_name("base_image")
 _NAME = "localhost/paribus-task"
 _KEY_VERSION = b"1"
 _LOG_BYTES = 4 << 20
+# Podman must live to tidy up after its caller was killed, and a broken pipe would kill it too.
+_OUTLIVE_READER = '{ "$@" 2>&1; echo $? >"$0"; } | { cat; cat >/dev/null; }; exit "$(cat "$0")"'
 
 
 class Images(Struct, frozen=True):
@@ -103,23 +105,23 @@ class Images(Struct, frozen=True):
     def _run_builder(self, lease: Lease, name: str, seconds: float, log: Path | None) -> str | None:
         """What went wrong, if anything did."""
         words = [self.backend, "build", "--force-rm", f"--tag={name}"]
-        words += ["--pull=never", "--format=docker"] if self.backend == "podman" else []
         words += [f"--file={lease.files}/Dockerfile", f"{lease.files}/context"]
+        environment = {**os.environ, MARKER_VARIABLE: lease.name}
+        if self.backend == "podman":
+            words[2:2] = ["--pull=never", "--format=docker"]
+            words[:0] = ["/bin/sh", "-c", _OUTLIVE_READER, f"{lease.files}/status"]
+            environment["TMPDIR"] = str(lease.files)
+            lease.claim("build")
         lease.claim("processes")
         outcome = supervise(
             words,
             Call(words, {}, "", b"", seconds, _LOG_BYTES, True, log),
-            environment={**os.environ, MARKER_VARIABLE: lease.name},
-            stop=_interrupt,
+            environment=environment,
+            stop=lambda _: self.backend == "podman" and end_build(lease.name),
+            start_new_session=True,
         )
         how = f"took over {seconds:g} s" if outcome.timed_out else "failed"
         return None if outcome.ok else f"{how}:\n{outcome.text[-3000:].strip()}"
-
-
-def _interrupt(builder: subprocess.Popen[bytes]) -> None:
-    builder.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        builder.wait(10)
 
 
 def _qualified(image: str) -> str:

@@ -3,13 +3,14 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from msgspec import Struct
 
 from paribus.contract import Unavailable
+from paribus.errors import InputError
 
 BackendName = Literal["bubblewrap", "podman", "docker", "none"]
 
@@ -40,6 +41,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     memory_mb: int = 4096
     processes: int = 1024
     output_bytes: int = 1 << 20
+    cpus: float | None = None
 
 
 class Mount(Struct, frozen=True):
@@ -158,6 +160,18 @@ class Sandbox(ABC):
         """The path of a program inside, or None if it is not there."""
         found = self.run(["/bin/sh", "-c", 'command -v -- "$1"', "sh", program], seconds=60)
         return os.fsdecode(found.stdout).strip() if found.ok else None
+
+    def missing(self, programs: Sequence[str]) -> list[str]:
+        """Those of the programs that are not there, found with one command."""
+        script = 'for name; do command -v -- "$name" >/dev/null || printf "%s\\0" "$name"; done'
+        absent = self.run(["/bin/sh", "-c", script, "sh", *programs], seconds=60).stdout
+        return os.fsdecode(absent).split("\0")[:-1]
+
+    def snapshot(self) -> AbstractContextManager[str]:
+        """A temporary image of the files as they are now, without the mounts."""
+        raise InputError(
+            f'the sandbox "{self.name}" has no images; use --option sandbox=podman or sandbox=docker'
+        )
 
     @abstractmethod
     def copy_in(self, source: Path, target: str) -> None:

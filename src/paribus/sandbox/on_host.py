@@ -13,8 +13,9 @@ from paribus.errors import InputError
 from paribus.sandbox import relay_setup
 from paribus.sandbox.files import copy_over, host_path
 from paribus.sandbox.interface import ENTER, MOUNT_MISSING, Call, Mount, Outcome, Sandbox
+from paribus.sandbox.leftovers import MARKER_VARIABLE, kill_marked
 from paribus.sandbox.processes import supervise
-from paribus.sandbox.scratch import MARKER_VARIABLE, Lease, kill_marked
+from paribus.sandbox.scratch import Lease
 from paribus.sandbox.toolchains import SYSTEM_PATH, USUAL_PROGRAMS, find_toolchains
 
 

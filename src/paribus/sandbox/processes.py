@@ -46,7 +46,7 @@ def supervise(
     call: Call,
     *,
     environment: Mapping[str, str] | None = None,
-    stop: Callable[[subprocess.Popen[bytes]], None] = subprocess.Popen.kill,
+    stop: Callable[[subprocess.Popen[bytes]], object] = subprocess.Popen.kill,
     **options: Any,
 ) -> Outcome:
     """Run `words` with the input and limits of `call`. `stop` ends it early, with all it began."""

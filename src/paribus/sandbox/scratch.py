@@ -8,7 +8,6 @@ import fcntl
 import os
 import secrets
 import shutil
-import signal
 import stat
 import subprocess
 import sys
@@ -19,9 +18,8 @@ from pathlib import Path
 
 from paribus.contract import Unavailable
 from paribus.sandbox.interface import SANDBOX_BROKEN
+from paribus.sandbox.leftovers import end_build, end_container, kill_marked, remove_image
 
-#: In the environment of unsandboxed commands, so that their daemons can be found.
-MARKER_VARIABLE = "PARIBUS_SANDBOX"
 _PREFIX = "paribus-"
 _KEEP = "keep"
 _WATCHDOG = 'read _ || exec "$0" -P -c "$1" "$2"'
@@ -78,8 +76,13 @@ class Lease:
         )
 
     def claim(self, kind: str) -> None:
-        """Note that there is a `podman` or `docker` container, or `processes`, of this name."""
+        """Take on a `podman` or `docker` container of this name, `processes` or a `build`."""
         (self._folder / kind).touch()
+
+    def claim_image(self, program: str) -> str:
+        """The name for an image that ends with this lease."""
+        self.claim(f"{program}-image")
+        return f"localhost/{self.name}"
 
     def close(self) -> None:
         finished = False
@@ -132,53 +135,23 @@ def clean_up_after(name: str) -> None:
 
 def _clean_up(folder: Path) -> bool:
     """True if the folder went. It stays while a container does, so that a later reap retries."""
-    present = {path.name for path in folder.iterdir()}
+    name, present = folder.name, {path.name for path in folder.iterdir()}
     keep = _KEEP in present
-    if "processes" in present:
-        kill_marked(folder.name)
-        (folder / "processes").unlink()
-    for program in present & {"podman", "docker"}:
-        if not _end_container(program, folder.name, keep):
+    endings = {
+        "build": lambda: end_build(name),
+        "processes": lambda: kill_marked(name),
+        "podman": lambda: end_container("podman", name, keep),
+        "docker": lambda: end_container("docker", name, keep),
+        "podman-image": lambda: remove_image("podman", f"localhost/{name}"),
+        "docker-image": lambda: remove_image("docker", f"localhost/{name}"),
+    }
+    for kind in filter(present.__contains__, endings):
+        if not endings[kind]():
             return False
-        (folder / program).unlink()
+        (folder / kind).unlink()
     if not keep:
         remove_tree(folder)
     return not folder.exists()
-
-
-def _end_container(program: str, name: str, keep: bool) -> bool:
-    def ask(*words: str) -> subprocess.CompletedProcess[bytes]:
-        return subprocess.run(
-            [program, *words],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=120,
-            start_new_session=True,  # a second Ctrl-C must not cut this short
-        )
-
-    at_once = ["--time=0"] if program == "podman" else []
-    try:
-        if keep:
-            ended = ask("stop", "-t", "0", name)
-        else:
-            ended = ask("rm", "--force", "--volumes", *at_once, name)
-    except (OSError, subprocess.TimeoutExpired):
-        return False
-    return ended.returncode == 0 or b"no such container" in ended.stderr.lower()
-
-
-def kill_marked(name: str) -> None:
-    """Kill the processes that inherited this lease's marker."""
-    marker, killed = f"{MARKER_VARIABLE}={name}".encode(), set[Path]()
-    while True:
-        before = len(killed)
-        for process in set(Path("/proc").glob("[0-9]*")) - killed:
-            with suppress(OSError):
-                if marker in (process / "environ").read_bytes().split(b"\0"):
-                    os.kill(int(process.name), signal.SIGKILL)
-                    killed.add(process)
-        if len(killed) == before:
-            return
 
 
 def remove_tree(folder: Path) -> None:
