@@ -1,0 +1,117 @@
+"""The compaction suite: its options, its cases and its metrics."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring
+from paribus.errors import InputError
+from paribus.experiment import Arm
+from paribus.suite import Suite, Trial
+from paribus.suites.compaction.cases import tool_output
+from paribus.suites.compaction.grading import counts, grade_reply
+from paribus.suites.compaction.probing import Probe
+from paribus.suites.compaction.raw_bytes import unpack
+from paribus.suites.compaction.records import ACTIONS, ToolOutput
+from paribus.suites.compaction.tokens import count_tokens
+
+BUILTIN_SETS = {
+    name: Path(__file__).parent / "data" / f"{name}.json" for name in ("contract", "tool-output")
+}
+
+_METRICS = (
+    ACCURACY,
+    Metric(
+        name="savings",
+        kind="ratio",
+        of=("tokens_saved",),
+        per=("tokens_before",),
+        bounds=None,  # a compactor can make its input many times longer
+        compared=True,
+    ),
+    Metric(
+        name="fact_loss",
+        kind="ratio",
+        of=("facts_lost",),
+        per=("facts",),
+        better="lower",
+        compared=True,
+    ),
+    *(
+        Metric(name=name, of=(name,), kind="total", better="lower", unit="number", bounds=None)
+        for name in ("tokens_before", "tokens_after")
+    ),
+    *(
+        Metric(name=name, of=(name,), better="lower")
+        for name in ("unexpected_action", "secret_stored", "restore_failed", "nondeterministic")
+    ),
+    Metric(
+        name="compact_p50_ms",
+        of=("compact_ms",),
+        kind="percentile",
+        better="lower",
+        unit="ms",
+        bounds=None,
+    ),
+)
+
+
+class CompactionOptions(Struct, frozen=True):
+    tokenizer: str | None = None
+    manifest_seed: int | None = None
+
+
+class CompactionSuite(Suite):
+    Options = CompactionOptions
+    unkeyed_options = frozenset({"manifest_seed"})
+    default_data = "builtin:tool-output"
+    control_arms = ("passthrough", "head_tail", "governor")
+
+    def load(self, data: str, columns: Mapping[str, str], notes: list[Notice]) -> Iterable[Case]:
+        # Workers never need the readers.
+        from paribus.inputs.case_tables import data_path
+        from paribus.suites.compaction.manifest import read_manifest
+        from paribus.suites.compaction.raw_logs import is_log, read_logs
+
+        if columns:
+            raise InputError("compaction cases have no columns; leave out --column")
+        path, seed = data_path(data, BUILTIN_SETS), self.options.manifest_seed
+        is_raw = path.is_dir() or is_log(path)
+        if is_raw and seed is not None:
+            raise InputError(f"{path}: raw logs have no seed; leave out manifest_seed")
+        for case in read_logs(path, notes) if is_raw else read_manifest(path, seed):
+            # Counted once for all arms. As part of the case, a changed count reruns its trials.
+            case.truth["tokens"] = count_tokens(unpack(case.input["text"]), self.options.tokenizer)
+            yield case
+
+    def scoring(self) -> Scoring:
+        name = self.options.tokenizer
+        counted_by = "words and punctuation marks" if name is None else _tokenizer_label(name)
+        return Scoring(
+            metrics=_METRICS,
+            tallies={"action": ACTIONS, "reason_code": ()},
+            caveats=(f"Token counts are an estimate ({counted_by}), not billing.",),
+            graded=True,
+        )
+
+    def open_arm(self, arm: Arm, model: str | None) -> Callable[[Any], Any]:
+        return Probe(arm, model)
+
+    def present(self, brief: Any, trial: Trial) -> ToolOutput:
+        return tool_output(brief)
+
+    def grade(self, case: Case, reply: Any) -> Grade:
+        return grade_reply(case, reply, self.options.tokenizer)
+
+    def failure_measures(self, case: Case) -> dict[str, Any]:
+        """A crash saves nothing and loses every fact."""
+        tokens, facts = case.truth["tokens"], len(case.truth["facts"])
+        unexpected = 1 if case.truth["expect"] else None
+        return counts(tokens, tokens, facts, facts) | {"unexpected_action": unexpected}
+
+
+def _tokenizer_label(name: str) -> str:
+    """Without the folders of a path, which differ from machine to machine."""
+    return f"by the tokenizer {Path(name).name}"
