@@ -1,0 +1,126 @@
+"""Whose fault a failed call is, and whether to try it again."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+import msgspec
+
+from paribus.gateway.wires.base import Json, mapping
+
+_LONGEST_MESSAGE = 500
+_OVERFLOW = re.compile(
+    r"context.(length|window|size|limit)|prompt is too long|input is too long|request_too_large"
+    r"|input token count.*exceeds|maximum prompt length|exceeded model token limit"
+    r"|range of input length",
+    re.IGNORECASE,
+)
+# Several providers report these with status 400, which would otherwise be the agent's fault.
+_LASTING = {
+    "no_credit": re.compile(
+        r"insufficient.(quota|balance|credits)|credit balance|billing_error|arrearage"
+        r"|specified (workspace )?api usage limits",
+        re.IGNORECASE,
+    ),
+    "bad_key": re.compile(
+        r"api.key.(not valid|invalid|expired)|(incorrect|invalid).(x.)?api.key"
+        r"|location is not supported|must be verified",
+        re.IGNORECASE,
+    ),
+    "unknown_model": re.compile(
+        r"not a valid model|invalid.model\b|model.not.(exist|found)|unknown model"
+        r"|model \S+ (does not exist|not found)|model_decommissioned",
+        re.IGNORECASE,
+    ),
+}
+_REASON_BY_STATUS = {401: "bad_key", 402: "no_credit", 403: "bad_key", 404: "unknown_model"}
+_STATUS_BY_KIND = {
+    "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "tool_use_failed": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+}
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')  # Gemini's Retry-After
+_MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
+
+
+class ProviderFailure(Exception):
+    """A call failed through no fault of the agent's."""
+
+    def __init__(
+        self, reason: str, message: str, *, may_pass: bool = True, wait: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.reason, self.may_pass, self.wait = reason, may_pass, wait
+
+
+class Rejection(msgspec.Struct, frozen=True):
+    """The provider refused what the agent sent."""
+
+    stop: Literal["context_overflow", "bad_request"]
+    message: str
+
+
+def error_in(data: Json) -> Json | None:
+    """Every format can report an error in the body of a 200."""
+    error = data.get("error")
+    return (mapping(error) or {"message": str(error)}) if error else None
+
+
+def judge_event(error: Json) -> Rejection | ProviderFailure:
+    """Judge an error that came without a status of its own."""
+    code = str(error.get("code"))
+    status = _STATUS_BY_KIND.get(code) or _STATUS_BY_KIND.get(str(error.get("type")), 500)
+    if re.fullmatch(r"[45]\d\d", code):
+        status = int(code)
+    return judge(status, msgspec.json.encode({"error": error}).decode(), {})
+
+
+def judge(status: int, body: str, headers: Mapping[str, str]) -> Rejection | ProviderFailure:
+    said, codes = _explanation(body)
+    message = f"HTTP {status}: {_MASKED_KEY.sub('[redacted]', said)[:_LONGEST_MESSAGE]}"
+    said = f"{said} {codes}"
+    if status == 413 or (status not in (*_REASON_BY_STATUS, 429) and _OVERFLOW.search(said)):
+        return Rejection("context_overflow", message)
+    if status == 403 and "moderation" in said:
+        return Rejection("bad_request", message)
+    for reason, pattern in _LASTING.items():
+        if status < 500 and pattern.search(said):
+            return ProviderFailure(reason, message, may_pass=False)
+    if status in _REASON_BY_STATUS:
+        return ProviderFailure(_REASON_BY_STATUS[status], message, may_pass=False)
+    if status in (408, 409, 429, 498, 499) or status >= 500:
+        reason = "rate_limited" if status == 429 else "provider_unavailable"
+        return ProviderFailure(reason, message, wait=_asked_wait(headers, body))
+    if status in (400, 415, 422):
+        return Rejection("bad_request", message)
+    return ProviderFailure("provider_unavailable", message, may_pass=False)
+
+
+def _explanation(body: str) -> tuple[str, str]:
+    """The error's words and codes, without any echo of the request that may come with them."""
+    try:
+        data: Any = msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        return " ".join(body.split()), ""
+    data = mapping(data[0] if isinstance(data, list) and data else data)
+    error = error_in(data) or data
+    words = error.get("message") or error.get("detail") or body
+    passed_on = mapping(error.get("metadata")).get("raw") or ""  # OpenRouter, from the provider
+    return " ".join(f"{words} {passed_on}".split()), f"{error.get('code')} {error.get('type')}"
+
+
+def _asked_wait(headers: Mapping[str, str], body: str) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        with suppress(KeyError, ValueError):
+            return max(0.0, float(headers[name]) * unit)
+    with suppress(KeyError, ValueError):
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return float(delay[1]) if (delay := _RETRY_DELAY.search(body)) else None

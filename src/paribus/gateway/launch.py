@@ -1,0 +1,100 @@
+"""Starts the gateway's process, which ends when its starter does."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from paribus.errors import InputError, ParibusError, missing_extra
+from paribus.gateway import control
+from paribus.gateway.client import Gateway
+from paribus.gateway.models import ModelTable
+from paribus.gateway.options import GatewayOptions
+from paribus.gateway.prices import read_rate_card
+from paribus.gateway.records import Limits
+from paribus.gateway.spend import SPEND_FILE, read_spend
+from paribus.gateway.transcripts import transcript_files
+
+# A socket's whole path must fit in about 100 bytes.
+_LONGEST_TEMPORARY_FOLDER = 50
+
+
+@contextmanager
+def start_gateway(
+    options: GatewayOptions, run_folder: Path, environment: Mapping[str, str] = os.environ
+) -> Iterator[Gateway]:
+    """Run a gateway for the length of the block. Keys are read from `environment`."""
+    models, rate_card = ModelTable.load(options), read_rate_card(options.rate_card)
+    if options.replay is not None and not any(transcript_files(options.replay)):
+        raise InputError(
+            f'option "replay": {options.replay} holds no transcripts; '
+            "name the folder of a run that called models"
+        )
+    if not (find_spec("aiohttp") and find_spec("genai_prices")):
+        raise missing_extra("calling a model", "gateway")
+    spend_file = run_folder.absolute() / SPEND_FILE
+    spent_usd = read_spend(spend_file)
+    is_short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_TEMPORARY_FOLDER
+    folder = Path(tempfile.mkdtemp(prefix="paribus-gateway-", dir=None if is_short else "/tmp"))
+    # The socket for calls is alone in its folder, so that either can be bound into a sandbox.
+    (folder / "calls").mkdir(mode=0o755)
+    settings = control.Settings(
+        secret=secrets.token_hex(32),
+        control_socket=str(folder / "control"),
+        socket=str(folder / "calls" / "gateway.sock"),
+        folder=str(folder),
+        spend_file=str(spend_file),
+        spent_usd=spent_usd,
+        key_variables=models.key_variables(),
+        rate_card=rate_card,
+        replay=str(options.replay.absolute()) if options.replay else None,
+        max_run_cost_usd=options.max_run_cost_usd,
+        retries=options.retries,
+        retry_seconds=options.retry_seconds,
+        silence_seconds=options.silence_seconds,
+        max_outages=options.max_outages,
+    )
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", "paribus.gateway.server"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+        env=environment,
+        start_new_session=True,  # Ctrl-C is for the coordinator, which then winds the run down
+    )
+    try:
+        yield Gateway(
+            port=_await_port(process, settings),
+            socket=Path(settings.socket),
+            pid=process.pid,
+            models=models,
+            limits=Limits(
+                turns=options.max_turns,
+                tokens=options.max_trial_tokens,
+                cost_usd=options.max_trial_cost_usd,
+            ),
+            keys=frozenset(v for v in settings.key_variables if environment.get(v, "").strip()),
+            control_socket=settings.control_socket,
+            secret=settings.secret,
+        )
+    finally:
+        with suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=5)  # it exits when its input closes
+        process.kill()
+        process.wait()
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _await_port(process: "subprocess.Popen[bytes]", settings: control.Settings) -> int:
+    assert process.stdin is not None and process.stdout is not None
+    try:
+        process.stdin.write(control.line(settings))
+        return int(process.stdout.readline())
+    except (OSError, ValueError):
+        raise ParibusError("the gateway did not start; its own error is above") from None

@@ -1,0 +1,214 @@
+"""The model table: from `provider/name` to an address, an id, a key and a CLI."""
+
+import re
+from collections.abc import Container
+from pathlib import Path
+from typing import Annotated, Self, get_args
+from urllib.parse import urlsplit
+
+from msgspec import Meta, Struct, structs
+
+from paribus.errors import InputError, ParibusError
+from paribus.gateway.options import GatewayOptions
+from paribus.gateway.records import Route, WireName
+from paribus.gateway.tables import read_entry, read_sections
+
+_BUILT_IN = Path(__file__).with_name("models.toml")
+_FALLBACK_CLI = "opencode"
+_Word = Annotated[str, Meta(pattern=r"\A\S+\Z")]
+
+
+class NoRoute(ParibusError):
+    """A model cannot be reached in the way that was asked for. The message is the reason."""
+
+
+def _check_url(name: str, url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_address = False
+    if not is_address or url.split() != [url]:
+        raise InputError(f"{name} should be an address such as http://127.0.0.1:8000/v1")
+    if parts.username is not None or parts.query or parts.fragment:
+        raise InputError(
+            f"{name} cannot hold a password or a query; put the key in an environment variable"
+        )
+
+
+def _check_variable(name: str, variable: str) -> None:
+    if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):
+        raise InputError(f"{name} takes the name of an environment variable, not the key itself")
+
+
+class _Provider(Struct, frozen=True):
+    urls: dict[WireName, str]
+    keys: tuple[str, ...] = ()
+    wire: WireName = "chat"
+    cli: _Word = _FALLBACK_CLI
+    priced_as: _Word | None = None
+
+    def __post_init__(self) -> None:
+        for wire, url in self.urls.items():
+            _check_url(f"urls.{wire}", url)
+        for variable in self.keys:
+            _check_variable('"keys"', variable)
+        if self.wire not in self.urls:
+            raise InputError(f'has no urls.{self.wire}; add it, or set "wire" to one that it has')
+
+
+class _Model(Struct, frozen=True):
+    openrouter: _Word | bool = True
+    direct: _Word | bool = True
+    provider: _Word | None = None
+    wires: tuple[WireName, ...] = ()
+    cli: _Word | None = None
+
+
+class Endpoint(Struct, frozen=True, kw_only=True):
+    """Where one model's calls go by one route, and the id that they must ask for."""
+
+    model: str
+    route: Route
+    model_id: str
+    #: The format to speak, and the base address of every format that may be spoken.
+    wire: WireName
+    urls: dict[WireName, str]
+    key_variables: tuple[str, ...]
+    needs_key: bool
+    #: Other ids of the same model, which the gateway turns into `model_id`.
+    aliases: tuple[str, ...]
+    #: The provider and id to look for in genai-prices, best first.
+    price_ids: tuple[tuple[str, str], ...]
+
+
+class ModelTable(Struct, frozen=True):
+    """The built-in table, with the user's laid over it. A model not listed works by rule."""
+
+    providers: dict[str, _Provider]
+    models: dict[str, _Model]
+    base_url: str | None = None
+    key_variable: str | None = None
+
+    @classmethod
+    def load(cls, options: GatewayOptions) -> Self:
+        if options.base_url is not None:
+            _check_url('option "base_url"', options.base_url)
+        if options.key_variable is not None:
+            _check_variable('option "key_variable"', options.key_variable)
+            if options.base_url is None:
+                raise InputError('option "key_variable" is the key for "base_url"; set that too')
+        table = cls({}, {}, options.base_url, options.key_variable)
+        table._extend(_BUILT_IN)
+        if options.model_table is not None:
+            table._extend(options.model_table)
+        return table
+
+    def _extend(self, path: Path) -> None:
+        sections = read_sections(path, "models", "providers")
+        for name, values in sections["providers"].items():
+            if name in self.providers and isinstance(values, dict):
+                values = structs.asdict(self.providers[name]) | values
+            self.providers[name] = read_entry(_Provider, path, "providers", name, values)
+        for name, values in sections["models"].items():
+            if name in self.models and isinstance(values, dict):
+                values = structs.asdict(self.models[name]) | values
+            model = self.models[name] = read_entry(_Model, path, "models", name, values)
+            if model.provider is not None and model.provider not in self.providers:
+                raise InputError(
+                    f'{path}, [models."{name}"]: there is no [providers."{model.provider}"]; add it'
+                )
+
+    def key_variables(self) -> set[str]:
+        """Every environment variable that may hold a provider's key."""
+        named = {variable for provider in self.providers.values() for variable in provider.keys}
+        return named | ({self.key_variable} if self.key_variable else set())
+
+    def cli(self, model: str) -> str:
+        """The name of the model's own coding agent, or of the fallback."""
+        entry, maker = self._entry(model)
+        provider = self.providers.get(maker)
+        return entry.cli or (provider.cli if provider else _FALLBACK_CLI)
+
+    def endpoint(self, model: str, route: Route, wire: WireName | None = None) -> Endpoint:
+        """Resolve a model, or raise `NoRoute`. `wire` is the format that the caller must speak."""
+        entry, maker = self._entry(model)
+        ids = self._ids(model)
+        host = self.providers.get("openrouter" if route == "openrouter" else maker)
+        spoken = entry.wires if route == "direct" else ()
+        own_wire = spoken[0] if spoken else host.wire if host else "chat"
+        keys = host.keys if host else ()
+        if self.base_url is not None:
+            # An endpoint of the user's own knows nothing of OpenRouter's spellings.
+            model_id = ids.get(route, model) if route == "direct" else model
+            urls = dict.fromkeys(get_args(WireName), self.base_url)
+            keys += self.providers[maker].keys if maker in self.providers else ()
+            keys = (self.key_variable,) if self.key_variable else tuple(dict.fromkeys(keys))
+        elif host is None or route not in ids:
+            place = "OpenRouter" if route == "openrouter" else "its provider's own API"
+            raise NoRoute(
+                f'{model} has no id on {place}; give it one in a "model_table", or set "base_url"'
+            )
+        else:
+            model_id = ids[route]
+            urls = {name: url for name, url in host.urls.items() if not spoken or name in spoken}
+        if (wire := wire or own_wire) not in urls:
+            place = "OpenRouter" if route == "openrouter" else maker
+            raise NoRoute(f'{place} does not serve {model} in the "{wire}" format')
+        return Endpoint(
+            model=model,
+            route=route,
+            model_id=model_id,
+            wire=wire,
+            urls=urls,
+            key_variables=keys,
+            needs_key=bool(self.key_variable if self.base_url else keys),
+            aliases=(model, *ids.values()),
+            price_ids=self._price_ids(model, route),
+        )
+
+    def best_endpoint(
+        self, model: str, keys: Container[str] = (), wire: WireName | None = None
+    ) -> Endpoint:
+        """The provider's own API, unless only OpenRouter serves the model or has a key in `keys`.
+
+        A `base_url` gets the model's name as it was typed, and Chat Completions by default.
+        """
+        if self.base_url is not None:
+            return self.endpoint(model, "openrouter", wire)
+        found, refusals = [], []
+        for route in ("direct", "openrouter"):
+            try:
+                found.append(self.endpoint(model, route, wire))
+            except NoRoute as refusal:
+                refusals.append(refusal)
+        if not found:
+            raise refusals[0]
+        usable = (e for e in found if not e.needs_key or any(v in keys for v in e.key_variables))
+        return next(usable, found[0])
+
+    def _entry(self, model: str) -> tuple[_Model, str]:
+        entry = self.models.get(model, _Model())
+        return entry, entry.provider or model.rpartition("/")[0].partition("/")[0]
+
+    def _ids(self, model: str) -> dict[Route, str]:
+        entry, maker = self._entry(model)
+        ids: dict[Route, str] = {}
+        if isinstance(entry.openrouter, str):
+            ids["openrouter"] = entry.openrouter
+        elif entry.openrouter and "/" in model:
+            ids["openrouter"] = model.removeprefix("openrouter/") if model.count("/") > 1 else model
+        if entry.direct and maker in self.providers and maker != "openrouter":
+            by_rule = model.split("/", 1)[-1]
+            ids["direct"] = entry.direct if isinstance(entry.direct, str) else by_rule
+        return ids
+
+    def _price_ids(self, model: str, route: Route) -> tuple[tuple[str, str], ...]:
+        ids, maker = self._ids(model), self._entry(model)[1]
+        found = []
+        if "direct" in ids:
+            found.append((self.providers[maker].priced_as or maker, ids["direct"]))
+        # OpenRouter passes on the maker's price, but the maker does not charge OpenRouter's.
+        if "openrouter" in ids and (route == "openrouter" or self.base_url is not None):
+            found.insert(0 if route == "openrouter" else 1, ("openrouter", ids["openrouter"]))
+        return tuple(found)

@@ -1,0 +1,142 @@
+"""A trial's calls, one JSON line each. docs/gateway.md describes the format."""
+
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from paribus.errors import InputError
+from paribus.gateway.records import Charge, Meter, Usage, WireName
+
+TRANSCRIPT_SUFFIX = ".transcript.jsonl"
+_VERSION = 1
+
+
+class Header(Struct, frozen=True, tag="header"):
+    version: int
+    name: str
+    model: str
+    model_id: str
+    route: str
+    started: float
+
+
+class Exchange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="call"):
+    """One call, and the answer that it got in the end."""
+
+    wire: WireName
+    path: str
+    #: How many of the model's own messages the request held.
+    position: int
+    stream: bool
+    request: dict[str, Any]
+    #: In the file, `request` leaves out the fields that are the `same` as in the call before,
+    #: and of each list that it `extends`, this many leading items.
+    same: tuple[str, ...] = ()
+    extends: dict[str, int] = {}
+    #: None when the provider did not answer to the end; `note` then says why.
+    status: int | None = None
+    reply: str = ""
+    note: str | None = None
+    failures: tuple[str, ...] = ()
+    seconds: float = 0.0
+    usage: Usage | None = None
+    charge: Charge | None = None
+
+
+class End(Struct, frozen=True, tag="end"):
+    meter: Meter
+
+
+class Transcript(Struct, frozen=True):
+    """`meter` is None if the trial never ended."""
+
+    header: Header
+    calls: list[Exchange]
+    meter: Meter | None
+
+
+_decode_line = msgspec.json.Decoder(Header | Exchange | End).decode
+
+
+class TranscriptWriter:
+    def __init__(self, path: Path, redact: Callable[[bytes], bytes]) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file, self._redact = path.open("wb"), redact
+        self._before: dict[str, Any] = {}
+
+    def begin(self, name: str, model: str, model_id: str, route: str) -> None:
+        self._write(Header(_VERSION, name, model, model_id, route, time.time()))
+
+    def add(self, call: Exchange) -> None:
+        """Each request repeats the conversation so far, so only what is new is written."""
+        new, same, extends = {}, [], {}
+        for name, value in call.request.items():
+            before = self._before.get(name)
+            if isinstance(value, str | list | dict) and name != "model" and value == before:
+                same.append(name)
+            elif isinstance(value, list) and (shared := _shared_items(value, before)):
+                new[name], extends[name] = value[shared:], shared
+            else:
+                new[name] = value
+        self._before = call.request
+        self._write(structs.replace(call, request=new, same=tuple(same), extends=extends))
+
+    def end(self, meter: Meter) -> None:
+        with self._file:
+            self._write(End(meter))
+
+    def _write(self, record: Struct) -> None:
+        self._file.write(self._redact(msgspec.json.encode(record)) + b"\n")
+        self._file.flush()
+
+
+def _shared_items(items: list[Any], before: Any) -> int:
+    if not isinstance(before, list):
+        return 0
+    differing = (n for n, (a, b) in enumerate(zip(items, before, strict=False)) if a != b)
+    return next(differing, min(len(items), len(before)))
+
+
+def transcript_files(run_folder: Path) -> Iterator[Path]:
+    return run_folder.rglob(f"*{TRANSCRIPT_SUFFIX}")
+
+
+def read_header(path: Path) -> Header:
+    try:
+        with path.open("rb") as lines:
+            first = lines.readline()
+        version = msgspec.json.decode(first)["version"]
+        if version == _VERSION:
+            return msgspec.json.decode(first, type=Header)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path}: cannot be read as a transcript ({error})") from None
+    raise InputError(f"{path}: is a transcript of version {version}; upgrade paribus to read it")
+
+
+def read_transcript(path: Path) -> Transcript:
+    """Read a transcript, with every request whole."""
+    header, meter = read_header(path), None
+    calls: list[Exchange] = []
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                record = _decode_line(line) if line.strip() else None
+                if isinstance(record, Exchange):
+                    calls.append(_made_whole(record, calls[-1].request if calls else {}))
+                elif isinstance(record, End):
+                    meter = record.meter
+            except (ValueError, LookupError, TypeError) as error:
+                if line.endswith(b"\n"):  # a last line without one was cut short by a kill
+                    raise InputError(f"{path}, line {number}: is damaged ({error})") from None
+    return Transcript(header, calls, meter)
+
+
+def _made_whole(call: Exchange, before: dict[str, Any]) -> Exchange:
+    request = {name: before[name] for name in call.same} | call.request
+    for name, shared in call.extends.items():
+        request[name] = before[name][:shared] + request[name]
+    return structs.replace(call, request=request, same=(), extends={})

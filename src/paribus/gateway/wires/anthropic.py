@@ -1,0 +1,75 @@
+"""Anthropic Messages."""
+
+from collections.abc import Sequence
+
+from paribus.gateway.records import Usage
+from paribus.gateway.wires import base
+from paribus.gateway.wires.base import Json, Message, Reply, Wire, count, mapping, mappings, text_of
+
+# This format has no default of its own.
+_MAX_TOKENS = 4096
+
+
+class AnthropicMessages(Wire):
+    name = "anthropic"
+    paths = ("messages",)
+    counting_paths = ("messages/count_tokens",)
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key}
+
+    def messages(self, body: Json) -> list[Message]:
+        found = [Message("system", text_of(body.get("system")))]
+        for item in mappings(body.get("messages")):
+            found.append(Message(str(item.get("role")), text_of(item.get("content"))))
+            found += (
+                Message("tool", text_of(block.get("content")))
+                for block in mappings(item.get("content"))
+                if block.get("type") == "tool_result"
+            )
+        return found
+
+    def read(self, reply: Reply, data: Json) -> None:
+        reply.add_usage(data.get("usage") or mapping(data.get("message")).get("usage"))
+        reply.add_text(mapping(data.get("delta")).get("text"))
+        for block in (*mappings(data.get("content")), mapping(data.get("content_block"))):
+            reply.add_text(block.get("text"))
+            if str(block.get("type")).endswith("tool_use"):
+                reply.add_tool_call()
+        reply.finished |= data.get("type") == "message_stop" or "content" in data
+
+    def usage(self, counts: Json) -> Usage | None:
+        sent, output = count(counts, "input_tokens"), count(counts, "output_tokens")
+        if sent is None or output is None:
+            return None
+        write = count(counts, "cache_creation_input_tokens") or 0
+        write_1h = count(counts, "cache_creation", "ephemeral_1h_input_tokens") or 0
+        return Usage(
+            input=sent,
+            cache_read=count(counts, "cache_read_input_tokens") or 0,
+            cache_write=write,
+            cache_write_1h=min(write, write_1h),
+            output=output,
+            reasoning=count(counts, "output_tokens_details", "thinking_tokens"),
+        )
+
+    def question(
+        self,
+        model: str,
+        messages: Sequence[Message],
+        max_tokens: int | None,
+        temperature: float | None,
+    ) -> tuple[str, Json]:
+        system, others = base.split_system(messages)
+        return "v1/messages", base.given(
+            model=model,
+            system=system,
+            messages=base.turns(others),
+            max_tokens=max_tokens or _MAX_TOKENS,
+            temperature=temperature,
+        )
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        kinds = {401: "authentication_error", 404: "not_found_error"}
+        kind = "api_error" if status >= 500 else kinds.get(status, "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}

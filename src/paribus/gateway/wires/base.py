@@ -1,0 +1,142 @@
+"""What the gateway needs to know of a format. Bodies are other people's, and of any shape."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from paribus.gateway.records import Usage, WireName
+
+Json = dict[str, Any]
+
+
+class Message(Struct, frozen=True):
+    """`role` is system, user, assistant or tool."""
+
+    role: str
+    text: str
+
+
+@dataclass
+class Reply:
+    """What has been read so far of one reply, streamed or whole."""
+
+    text: list[str] = field(default_factory=list)
+    tool_calls: set[Any] = field(default_factory=set)
+    usage: Json = field(default_factory=dict)
+    finished: bool = False
+    error: Json | None = None
+
+    def add_text(self, text: Any) -> None:
+        if isinstance(text, str):
+            self.text.append(text)
+
+    def add_tool_call(self) -> None:
+        self.tool_calls.add(len(self.tool_calls))
+
+    def add_usage(self, usage: Any) -> None:
+        """In every format a stream's counts are running totals, so the later ones replace."""
+        self.usage.update(item for item in mapping(usage).items() if item[1] is not None)
+
+
+class Wire(ABC):
+    name: ClassVar[WireName]
+    #: Below the base address: where replies are made, and where tokens are only counted.
+    paths: ClassVar[tuple[str, ...]]
+    counting_paths: ClassVar[tuple[str, ...]] = ()
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    @abstractmethod
+    def messages(self, body: Json) -> list[Message]:
+        """All the text of a request."""
+
+    @abstractmethod
+    def read(self, reply: Reply, data: Json) -> None:
+        """Take in a whole reply, or one event of a stream."""
+
+    @abstractmethod
+    def usage(self, counts: Json) -> Usage | None:
+        """Put the provider's counts in the form that all formats share."""
+
+    @abstractmethod
+    def question(
+        self,
+        model: str,
+        messages: Sequence[Message],
+        max_tokens: int | None,
+        temperature: float | None,
+    ) -> tuple[str, Json]:
+        """The path and body of a plain call."""
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        """An error body that the format's clients can read."""
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "code": code, "param": None}}
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def count(counts: Json, *path: str) -> int | None:
+    for name in path[:-1]:
+        counts = mapping(counts.get(name))
+    value = counts.get(path[-1])
+    return int(value) if type(value) in (int, float) and value is not None and value >= 0 else None
+
+
+def text_of(content: Any) -> str:
+    """Content is a string or a list of parts."""
+    if isinstance(content, str):
+        return content
+    return "".join(part["text"] for part in mappings(content) if isinstance(part.get("text"), str))
+
+
+def openai_message(item: Json) -> Message:
+    role = "system" if item.get("role") == "developer" else str(item.get("role"))
+    return Message(role, text_of(item.get("content")))
+
+
+def openai_usage(counts: Json, sent: str, received: str) -> Usage | None:
+    """OpenAI's two formats differ in their names. Their input includes what was cached."""
+    prompt, output = count(counts, sent), count(counts, received)
+    if prompt is None or output is None:
+        return None
+    read = (
+        count(counts, f"{sent}_details", "cached_tokens")
+        or count(counts, "prompt_cache_hit_tokens")  # DeepSeek
+        or count(counts, "cached_tokens")  # Moonshot
+        or 0
+    )
+    write = count(counts, f"{sent}_details", "cache_write_tokens") or 0
+    reasoning = count(counts, f"{received}_details", "reasoning_tokens")
+    # xAI and Google leave reasoning out of the output count, but not out of the total.
+    uncounted = max(0, (count(counts, "total_tokens") or 0) - prompt - output)
+    return Usage(
+        input=max(0, prompt - read - write),
+        cache_read=read,
+        cache_write=write,
+        output=output + uncounted,
+        reasoning=reasoning if reasoning is not None else uncounted or None,
+    )
+
+
+def given(**values: Any) -> Json:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def turns(messages: Sequence[Message]) -> list[Json]:
+    return [{"role": message.role, "content": message.text} for message in messages]
+
+
+def split_system(messages: Sequence[Message]) -> tuple[str | None, list[Message]]:
+    system = "\n\n".join(message.text for message in messages if message.role == "system")
+    return system or None, [message for message in messages if message.role != "system"]

@@ -1,0 +1,54 @@
+"""OpenAI Chat Completions, which most providers and local servers also speak."""
+
+from collections.abc import Sequence
+
+from paribus.gateway.records import Usage
+from paribus.gateway.wires import base
+from paribus.gateway.wires.base import Json, Message, Reply, Wire, mapping, mappings
+
+
+class ChatCompletions(Wire):
+    name = "chat"
+    paths = ("chat/completions",)
+
+    def messages(self, body: Json) -> list[Message]:
+        return [base.openai_message(item) for item in mappings(body.get("messages"))]
+
+    def read(self, reply: Reply, data: Json) -> None:
+        reply.add_usage(data.get("usage"))
+        for choice in mappings(data.get("choices")):
+            reply.add_usage(choice.get("usage"))  # Moonshot
+            message = mapping(choice.get("message") or choice.get("delta"))
+            if not choice.get("index"):
+                reply.add_text(base.text_of(message.get("content")))
+            for call in mappings(message.get("tool_calls")):
+                if "message" in choice or (call.get("index") is None and not call.get("id")):
+                    if mapping(call.get("function") or call.get("custom")).get("name"):
+                        reply.add_tool_call()
+                elif call.get("id") or mapping(call.get("function")).get("name"):
+                    # Some servers give every call the index 0, and some repeat the id.
+                    reply.tool_calls.add(
+                        repr((choice.get("index"), call.get("index"), call.get("id") or None))
+                    )
+            if mapping(message.get("function_call")).get("name"):
+                reply.add_tool_call()
+            if choice.get("error") or choice.get("finish_reason") == "error":  # OpenRouter
+                reply.error = mapping(choice.get("error")) or {"message": "the reply broke off"}
+            reply.finished |= "message" in choice or bool(choice.get("finish_reason"))
+
+    def usage(self, counts: Json) -> Usage | None:
+        return base.openai_usage(counts, "prompt_tokens", "completion_tokens")
+
+    def question(
+        self,
+        model: str,
+        messages: Sequence[Message],
+        max_tokens: int | None,
+        temperature: float | None,
+    ) -> tuple[str, Json]:
+        return "v1/chat/completions", base.given(
+            model=model,
+            messages=base.turns(messages),
+            max_tokens=max_tokens,
+            temperature=temperature,
+        )

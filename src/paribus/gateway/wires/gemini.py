@@ -1,0 +1,82 @@
+"""Gemini's generateContent, which names the model and the streaming in the path."""
+
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from paribus.gateway.records import Usage
+from paribus.gateway.wires import base
+from paribus.gateway.wires.base import Json, Message, Reply, Wire, count, mapping, mappings, text_of
+
+
+def gemini_path(model: str, method: str) -> str:
+    return f"models/{quote(model)}:{method}"
+
+
+class Gemini(Wire):
+    name = "gemini"
+    paths = ("generateContent", "streamGenerateContent")
+    counting_paths = ("countTokens",)
+
+    def key_headers(self, key: str) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    def messages(self, body: Json) -> list[Message]:
+        system = mapping(body.get("systemInstruction") or body.get("system_instruction"))
+        found = [Message("system", _text(system))]
+        contents = body.get("contents")
+        for item in [contents] if isinstance(contents, dict) else mappings(contents):
+            found.append(
+                Message("assistant" if item.get("role") == "model" else "user", _text(item))
+            )
+        return found
+
+    def read(self, reply: Reply, data: Json) -> None:
+        reply.add_usage(data.get("usageMetadata"))
+        reply.finished |= bool(mapping(data.get("promptFeedback")).get("blockReason"))
+        for candidate in mappings(data.get("candidates")):
+            for part in mappings(mapping(candidate.get("content")).get("parts")):
+                if mapping(part.get("functionCall")).get("name"):
+                    reply.add_tool_call()
+                elif not part.get("thought") and not candidate.get("index"):
+                    reply.add_text(part.get("text"))
+            reply.finished |= bool(candidate.get("finishReason"))
+
+    def usage(self, counts: Json) -> Usage | None:
+        """A count of zero is left out, and thoughts are counted apart from the reply."""
+        if (prompt := count(counts, "promptTokenCount")) is None:
+            return None
+        read = count(counts, "cachedContentTokenCount") or 0
+        thoughts = count(counts, "thoughtsTokenCount") or 0
+        return Usage(
+            input=max(0, prompt - read) + (count(counts, "toolUsePromptTokenCount") or 0),
+            cache_read=read,
+            output=(count(counts, "candidatesTokenCount") or 0) + thoughts,
+            reasoning=thoughts,
+        )
+
+    def question(
+        self,
+        model: str,
+        messages: Sequence[Message],
+        max_tokens: int | None,
+        temperature: float | None,
+    ) -> tuple[str, Json]:
+        system, others = base.split_system(messages)
+        return f"v1beta/{gemini_path(model, 'generateContent')}", base.given(
+            systemInstruction={"parts": [{"text": system}]} if system else None,
+            contents=[
+                {"role": "model" if m.role == "assistant" else "user", "parts": [{"text": m.text}]}
+                for m in others
+            ],
+            generationConfig=base.given(maxOutputTokens=max_tokens, temperature=temperature),
+        )
+
+    def error(self, status: int, code: str, message: str) -> Json:
+        kinds = {401: "UNAUTHENTICATED", 404: "NOT_FOUND"}
+        kind = "UNAVAILABLE" if status >= 500 else kinds.get(status, "INVALID_ARGUMENT")
+        return {"error": {"code": status, "message": message, "status": kind}}
+
+
+def _text(content: Json) -> str:
+    parts = content.get("parts")
+    return text_of([parts] if isinstance(parts, dict) else parts)
