@@ -20,12 +20,15 @@ class Outcome(StrEnum):
     BAD_EXPECTED = "bad_expected"
     OVER_LIMIT = "over_limit"
     UNDECIDED = "undecided"
+    #: A judge replied, but gave no verdict.
+    UNPARSED = "unparsed"
 
 
 class Finding(Struct, frozen=True, gc=False):
     outcome: Outcome
     detail: str = ""
-    cost_usd: float | None = None
+    #: What a judge charged, and None if its price is unknown.
+    cost_usd: float | None = 0.0
 
     @property
     def is_right(self) -> bool | None:

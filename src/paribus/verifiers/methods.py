@@ -71,5 +71,11 @@ def found_by(check: Callable[[], Finding]) -> Finding:
 
 
 def apply(method: str, answer: Any, expected: Any, settings: Mapping[str, Any]) -> Finding:
-    """Check an answer in this process, with no limit on time."""
-    return found_by(lambda: prepare(method, expected, settings)(answer))
+    """Check in this process, with no limit on time. With no answer, only `expected` is read."""
+
+    def run() -> Finding:
+        check = prepare(method, expected, settings)
+        found: Finding = Finding(Outcome.RIGHT) if answer is None else check(answer)
+        return found
+
+    return found_by(run)

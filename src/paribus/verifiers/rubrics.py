@@ -50,7 +50,7 @@ def sentences_of(expected: Any) -> list[str]:
     """The criteria that only a judge can check; none if the rubric is unusable."""
     try:
         return [criterion for criterion in _criteria(expected) if isinstance(criterion, str)]
-    except ValueError:
+    except (ValueError, RecursionError):
         return []
 
 

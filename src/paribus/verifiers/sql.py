@@ -45,7 +45,10 @@ class SameQuery:
     def _statement(self, tree: Any) -> str:
         tree = normalize_identifiers(tree, dialect=self._dialect)
         _number_tables(tree)
-        tree = simplify(tree, dialect=self._dialect)
+        if isinstance(tree, exp.Query):
+            tree = simplify(tree, dialect=self._dialect)
+        elif where := tree.args.get("where"):  # simplify would turn an UPDATE's a = b around
+            tree.set("where", simplify(where.copy(), dialect=self._dialect))
         for node in reversed(list(tree.walk())):
             _put_in_order(node)
         return str(tree.sql(dialect=self._dialect, comments=False, identify=True))

@@ -70,7 +70,8 @@ def _rename_locals(tree: ast.Module) -> None:
 
 def _renamable(statement: ast.stmt) -> set[str]:
     """Names that are only ever a function's variables, and are bound by no other syntax."""
-    local, other = set(), set()
+    local: set[str] = set()
+    other: set[str] = set()
     for scope in _scopes(symtable.symtable(ast.unparse(statement), "answer", "exec")):
         for symbol in scope.get_symbols():
             is_variable = isinstance(scope, symtable.Function) and not symbol.is_global()

@@ -1,11 +1,13 @@
 """Checks answers and cache labels, each within a time limit."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any, Self
 
 import msgspec
 
 from paribus.verifiers.finding import BadExpected, Finding, Outcome, as_text
+from paribus.verifiers.judging import Judge, judge_outside_a_run
 from paribus.verifiers.limited import LimitedProcess
 from paribus.verifiers.methods import apply, found_by, prepare
 from paribus.verifiers.options import VerifierOptions
@@ -35,10 +37,11 @@ class Verifier:
     True
     """
 
-    def __init__(self, options: VerifierOptions | None = None) -> None:
+    def __init__(self, options: VerifierOptions | None = None, judge: Judge | None = None) -> None:
         self._options = options or VerifierOptions()
-        self._seconds = self._options.verify_timeout
-        self._limited = LimitedProcess(self._seconds)
+        self._limited = LimitedProcess(self._options.verify_timeout)
+        self._judge = judge
+        self._cleanup = ExitStack()
 
     def check(
         self,
@@ -49,10 +52,32 @@ class Verifier:
         question: str = "",
     ) -> Finding:
         """Whether `answer` is right. Raises `Unavailable` if a sandbox or a judge is not there."""
+        if method == "code_exec":
+            return found_by(lambda: prepare(method, expected, settings)(answer, self._options))
+        if method == "llm_judge":
+            return found_by(
+                lambda: self._ask(question, answer, prepare(method, expected, settings).criteria)
+            )
+        found = self._apply(method, answer, expected, settings)
+        if method == "rubric" and found.is_right and (sentences := sentences_of(expected)):
+            return self._ask(question, answer, sentences)
+        return found
+
+    def _ask(self, question: str, answer: Any, criteria: list[str]) -> Finding:
+        if self._judge is None:
+            self._judge = self._cleanup.enter_context(judge_outside_a_run(self._options))
+        return self._judge(question, answer, criteria)
+
+    def flaw(self, method: str, expected: Any, settings: Mapping[str, Any]) -> str | None:
+        """Why no answer could be checked against `expected`, as far as reading it can tell."""
+        found = self._apply(method, None, expected, settings)
+        return None if found.is_right else found.detail
+
+    def _apply(
+        self, method: str, answer: Any, expected: Any, settings: Mapping[str, Any]
+    ) -> Finding:
         if method in _LINEAR and len(as_text(answer)) + len(as_text(expected)) < _SHORT_CHARACTERS:
             return apply(method, answer, expected, settings)
-        if method == "code_exec":
-            return found_by(lambda: prepare(method, expected, settings)(answer, self._seconds))
         return self._limited.apply(method, answer, expected, settings)
 
     def derive_label(
@@ -86,6 +111,7 @@ class Verifier:
 
     def close(self) -> None:
         self._limited.close()
+        self._cleanup.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,10 @@
 """The cache suite: grading and metrics."""
 
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, to_builtins
 
 from paribus.arms.callables import python_arm
 from paribus.arms.commands import JsonLinesCommand
@@ -10,7 +13,6 @@ from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring, Val
 from paribus.experiment import Arm
 from paribus.suite import LATENCY_AND_COST, Suite, Trial
 from paribus.suites.cache.decision import Pair, checked, from_json
-from paribus.verifiers.options import VerifierOptions
 
 # By whether the arm said hit, and whether it should have.
 _OUTCOMES = {
@@ -42,10 +44,20 @@ _SCORING = Scoring(
 )
 
 
+class CacheOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Some `VerifierOptions`, for `validate`. Inheriting them would slow every worker's start."""
+
+    verify_timeout: float | None = None
+    sandbox: str | None = None
+    image: str | None = None
+    judge: str | None = None
+    base_url: str | None = None
+    key_variable: str | None = None
+
+
 class CacheSuite(Suite):
-    Options = VerifierOptions
-    # Only `validate` reads them.
-    unkeyed_options = frozenset(VerifierOptions.__struct_fields__)
+    Options = CacheOptions
+    unkeyed_options = frozenset(CacheOptions.__struct_fields__)
     default_data = "builtin:pairs"
     control_arms = ("always_miss", "always_hit", "exact_match", "lexical")
 
@@ -83,9 +95,12 @@ class CacheSuite(Suite):
     def validate(
         self, data: str, columns: Mapping[str, str], wanted: Callable[[str], bool], jobs: int
     ) -> Validation:
+        from paribus.inputs.settings import typed_record
         from paribus.suites.cache.validation import validate_pairs
+        from paribus.verifiers.options import VerifierOptions
 
-        return validate_pairs(data, columns, wanted, jobs, self.options)
+        options = typed_record(VerifierOptions, to_builtins(self.options), "cache option", Path())
+        return validate_pairs(data, columns, wanted, jobs, options)
 
 
 class _CacheCommand(JsonLinesCommand):

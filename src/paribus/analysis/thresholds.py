@@ -1,0 +1,193 @@
+"""Chooses a cache's threshold on half of a run's clusters, and tries it on the other half."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from msgspec import Struct
+from scipy import special
+
+from paribus.analysis.columns import Floats
+from paribus.analysis.decisions import Decisions, Series, read_decisions
+from paribus.analysis.stats import Estimate
+from paribus.analysis.stats.distributions import ALPHA, Z
+from paribus.contract import Notice
+from paribus.errors import InputError, unknown_name
+from paribus.store.reader import RunReader
+
+_MOST_POINTS = 200
+
+
+class CurvePoint(Struct, frozen=True):
+    """A rate is None when the run has no pair of its kind."""
+
+    threshold: float
+    recall: float | None
+    false_hit_rate: float | None
+
+
+class Half(Struct, frozen=True):
+    """What a threshold gives on half of the clusters."""
+
+    cases: int
+    clusters: int
+    recall: Estimate | None
+    false_hit_rate: Estimate | None
+
+
+class Choice(Struct, frozen=True):
+    """`threshold` is None when none is safe, and `reason` then says why.
+
+    `bound` is the one-sided 95% bound on the false-hit rate, in the clusters chosen on: at the
+    threshold, or else at the strictest one possible.
+    """
+
+    arm: str
+    model: str | None
+    threshold: float | None
+    reason: str | None
+    bound: float
+    chosen_on: Half
+    held_out: Half
+
+    @property
+    def name(self) -> str:
+        return self.arm if self.model is None else f"{self.arm} with {self.model}"
+
+
+class Sweep(Struct, frozen=True):
+    max_false_hit_rate: float
+    choices: list[Choice]
+    warnings: list[Notice]
+
+
+def upper_bound(rate: Estimate) -> float:
+    """The exact one-sided 95% bound, at the sample size that the clustered interval implies."""
+    if rate.value is None or rate.high is None or rate.high >= 1:
+        return 1.0
+    size = min(rate.n, Z**2 * rate.high * (1 - rate.high) / (rate.high - rate.value) ** 2)
+    return float(special.betaincinv(rate.value * size + 1, (1 - rate.value) * size, 1 - ALPHA))
+
+
+def clusters_needed(limit: float) -> int:
+    """How many clusters without one false hit show that the rate is under `limit`."""
+    return math.ceil(math.log(ALPHA) / math.log1p(-limit))
+
+
+def safe_threshold(decisions: Decisions, limit: float) -> tuple[float | None, str | None, float]:
+    """The threshold, the reason why there is none, and the bound on its false-hit rate.
+
+    Thresholds are tested from the strictest down, and the first failure ends the search. The
+    false-hit rate only rises along that path, so all the tests together err as rarely as one.
+    """
+    misses, hits = decisions.of_kind(False), decisions.of_kind(True)
+    if (bound := upper_bound(misses.hit_rate(math.inf))) > limit:
+        stands = bool((misses.scores == math.inf).any())
+        is_small = len(np.unique(misses.clusters)) < clusters_needed(limit)
+        return None, "false_hits_stand" if stands and not is_small else "too_few_clusters", bound
+    descending = -np.sort(-misses.scores)
+    # A threshold that lets more through than the limit itself cannot pass.
+    candidates = descending[: int(limit * len(descending)) + 1]
+    lowest_passed = math.inf
+    for score in _thinned(np.unique(candidates[np.isfinite(candidates)]))[::-1].tolist():
+        if upper_bound(misses.hit_rate(score)) > limit:
+            break
+        lowest_passed = score
+    highest_refused = descending[descending < lowest_passed].max(initial=-math.inf)
+    served = hits.scores[np.isfinite(hits.scores) & (hits.scores > highest_refused)]
+    if not len(served):
+        return None, "no_safe_hit", bound
+    threshold = float(served.min())
+    return threshold, None, upper_bound(misses.hit_rate(threshold))
+
+
+def _thinned(ascending: Floats) -> Floats:
+    count = min(len(ascending), _MOST_POINTS)
+    return ascending[np.linspace(0, len(ascending) - 1, count).round().astype(np.intp)]
+
+
+def threshold_curves(run: RunReader) -> dict[tuple[str, str | None], list[CurvePoint]]:
+    """For each arm and model that gave confidences, up to 200 points, the loosest first."""
+    if "outcome" not in run.header.scoring.tallies:
+        return {}
+    found = read_decisions(run, None).items()
+    return {key: _curve(series.decisions()) for key, series in found if series.has_confidences}
+
+
+def _curve(decisions: Decisions) -> list[CurvePoint]:
+    thresholds = _thinned(np.unique(decisions.scores[np.isfinite(decisions.scores)]))
+
+    def rates(should_hit: bool) -> list[float | None]:
+        kind = decisions.of_kind(should_hit)
+        if not len(kind.scores):
+            return [None] * len(thresholds)
+        order = np.argsort(kind.scores)
+        weights = 1 / np.bincount(kind.cases)[kind.cases[order]]
+        at_or_above = np.append(np.cumsum(weights[::-1])[::-1], 0.0)
+        shares = at_or_above[np.searchsorted(kind.scores[order], thresholds)] / at_or_above[0]
+        return list(shares.tolist())
+
+    return list(map(CurvePoint, thresholds.tolist(), rates(True), rates(False)))
+
+
+def sweep(
+    run: RunReader, limit: float, arm: str | None = None, cluster: str | None = None, seed: int = 0
+) -> Sweep:
+    """Choose a threshold for one arm, or for each that gave confidences."""
+    labels = [one.label for one in run.header.arms]
+    if arm is not None and arm not in labels:
+        raise InputError(unknown_name("arm", arm, labels))
+    found = read_decisions(run, cluster)
+    chosen = chosen_clusters({name for one in found.values() for name in one.clusters}, seed)
+    choices: list[Choice] = []
+    warnings: list[Notice] = []
+    for (label, model), series in found.items():
+        if not series.has_confidences or arm not in (None, label):
+            continue
+        decisions = series.decisions()
+        is_chosen = np.array([name in chosen for name in series.clusters])
+        halves = decisions.where(is_chosen), decisions.where(~is_chosen)
+        threshold, reason, bound = safe_threshold(halves[0], limit)
+        figures = (_half(half, threshold) for half in halves)
+        choices.append(Choice(label, model, threshold, reason, bound, *figures))
+        warnings += _warnings(choices[-1], series, limit)
+    if not choices:
+        whose = f'the arm "{arm}" has no' if arm else "no arm of this run has a"
+        raise InputError(
+            f"{whose} confidence to sweep; in the cache suite, have it return "
+            "paribus.Verdict(is_hit, confidence=SCORE)"
+        )
+    return Sweep(limit, choices, warnings)
+
+
+def chosen_clusters(names: set[str], seed: int) -> set[str]:
+    """Half of the clusters, the same for every arm and whatever the order of the rows."""
+    shuffled = sorted(names, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
+    return set(shuffled[: (len(shuffled) + 1) // 2])
+
+
+def _half(decisions: Decisions, threshold: float | None) -> Half:
+    rates = (
+        None if threshold is None else decisions.of_kind(kind).hit_rate(threshold)
+        for kind in (True, False)
+    )
+    return Half(len(np.unique(decisions.cases)), len(np.unique(decisions.clusters)), *rates)
+
+
+def _warnings(choice: Choice, series: Series, limit: float) -> Iterator[Notice]:
+    if series.left_out:
+        yield Notice("left_out", f"{choice.name}: {series.left_out:,} trials have no decision")
+    if series.highest_miss >= series.lowest_hit:
+        yield Notice(
+            "not_a_threshold",
+            f"{choice.name} missed at a confidence of {series.highest_miss:g} and hit at "
+            f"{series.lowest_hit:g}, so a threshold alone does not explain its decisions; "
+            "a confidence must rise with the chance of a hit, and a refusal by rule has none",
+        )
+    held_out = choice.held_out.false_hit_rate
+    if held_out and held_out.value is not None and held_out.value > limit:
+        yield Notice(
+            "held_out_over_limit",
+            f"{choice.name}: the false-hit rate is over the limit in the held-out clusters",
+        )

@@ -1,0 +1,40 @@
+"""`paribus sweep`."""
+
+from pathlib import Path
+
+import click
+
+from paribus.cli.output import complain, json_flag, print_blocks, print_json
+from paribus.cli.planning import _Number
+
+
+@click.command()
+@click.argument("run", type=Path)
+@click.option(
+    "--max-false-hit-rate",
+    "limit",
+    type=_Number(0, 1),
+    default=0.01,
+    show_default=True,
+    help="The share of MISS pairs that may be served.",
+)
+@click.option("--arm", metavar="ARM", help="Only this arm.  [default: all that gave confidences]")
+@click.option("--cluster", metavar="TAG|none", help="The tag that marks related cases.")
+@click.option("--seed", type=int, default=0, help="Decides which clusters are held out.")
+@json_flag
+def sweep(
+    run: Path, limit: float, arm: str | None, cluster: str | None, seed: int, as_json: bool
+) -> None:
+    """Pick the cache threshold with the best recall that keeps false hits under a limit."""
+    from paribus.analysis import thresholds
+    from paribus.reports.thresholds import sweep_document
+    from paribus.store.reader import open_run
+
+    with open_run(run) as stored:
+        found = thresholds.sweep(stored, limit, arm, cluster, seed)
+    if as_json:
+        print_json(found)
+    else:
+        print_blocks(sweep_document(found))
+    for notice in found.warnings:
+        complain("warning", f"{notice.message} [{notice.code}]")

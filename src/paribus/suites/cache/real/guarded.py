@@ -1,0 +1,67 @@
+"""An embedding cache that first refuses pairs whose context, numbers or negation differ."""
+
+import re
+import unicodedata
+from decimal import Decimal
+
+from paribus.suites.cache.decision import Pair, Verdict
+from paribus.suites.cache.real.embedding import Embedding
+
+# "One" is left out, as it is more often a pronoun than a number.
+_NUMBER_WORDS = {
+    "zero": 0,
+    **{
+        word: value
+        for value, word in enumerate(
+            re.findall(
+                r"\w+",
+                "two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+                "fifteen sixteen seventeen eighteen nineteen twenty",
+            ),
+            start=2,
+        )
+    },
+}
+_NUMBER = re.compile(
+    r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
+    rf"|\b(?:{'|'.join(_NUMBER_WORDS)})\b"
+)
+_NEGATIONS = (
+    r"\b(?:not|no|never|none|nothing|nobody|neither|without|except|cannot|non)\b|n['’]t\b",
+    r"\b(?:do|does|did|is|are|was|were|ca|could|should|would|has|have)nt\b",
+    r"\b(?:nicht|nichts|nie|niemals|ohne|kein(?:e[mnrs]?)?)\b",
+    r"\b(?:pas|jamais|sans|aucune?|rien)\b",
+    r"\b(?:nunca|sin(?! ?\()|ning[uú]n[ao]?|nada|nadie)\b",
+    r"ない|なし|なかった|ません",
+    r"않|없|못|(?<!\S)안\s",
+    r"[不没沒无無]",
+)
+_NEGATION = re.compile("|".join(_NEGATIONS))
+
+
+class Guarded(Embedding):
+    """A refusal has no confidence, since no threshold would turn it into a hit."""
+
+    async def __call__(self, pair: Pair) -> Verdict:
+        if guard := refusing_guard(pair):
+            return Verdict(False, tier_used=guard)
+        return await super().__call__(pair)
+
+
+def refusing_guard(pair: Pair) -> str | None:
+    if (pair.context_a or None) != (pair.context_b or None):
+        return "context"
+    first, second = (
+        unicodedata.normalize("NFKC", query).casefold() for query in (pair.query_a, pair.query_b)
+    )
+    if _numbers(first) != _numbers(second):
+        return "numbers"
+    if len(_NEGATION.findall(first)) != len(_NEGATION.findall(second)):
+        return "negation"
+    return None
+
+
+def _numbers(text: str) -> list[Decimal]:
+    """In order, since "10 minus 3" is not "3 minus 10"."""
+    found = _NUMBER.findall(text)
+    return [Decimal(_NUMBER_WORDS.get(one, one.replace(",", ""))) for one in found]

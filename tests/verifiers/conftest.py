@@ -1,0 +1,16 @@
+import pytest
+
+from paribus.verifiers.options import VerifierOptions
+from paribus.verifiers.verifier import Verifier
+
+
+@pytest.fixture(scope="session")
+def verifier():
+    with Verifier() as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def impatient():
+    with Verifier(VerifierOptions(verify_timeout=0.2)) as shared:
+        yield shared
