@@ -1,0 +1,1 @@
+"""Structured documents: how far a candidate is from the official version, and where."""

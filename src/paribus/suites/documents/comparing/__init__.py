@@ -1,0 +1,1 @@
+"""Aligns two document trees and finds their differences."""

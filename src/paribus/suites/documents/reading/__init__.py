@@ -1,0 +1,1 @@
+"""Reads every supported format into one document tree."""

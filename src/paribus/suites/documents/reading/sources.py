@@ -1,0 +1,113 @@
+"""From a file's or an arm's bytes to text, within the limits."""
+
+import gzip
+import io
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from paribus.errors import InputError
+from paribus.inputs.encoding import evident_encoding, guess_encoding
+from paribus.inputs.files import open_bytes
+from paribus.inputs.limits import MIB, size_in_words
+
+MAX_BYTES = 128 * MIB
+
+_FORMATS = {
+    **dict.fromkeys((".xml", ".akn", ".clml", ".uslm"), "xml"),
+    **dict.fromkeys((".md", ".markdown"), "markdown"),
+    **dict.fromkeys((".txt", ".text"), "text"),
+}
+_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*?encoding\s*=\s*[\"']([\w.:-]+)")
+_START_BYTES = 1024
+
+
+class Unreadable(InputError):
+    """A document cannot be read. Whose fault that is depends on where it came from."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A document's unpacked bytes. `encoding` overrides what they say of themselves."""
+
+    name: str
+    data: bytes
+    suffix: str = ""
+    encoding: str | None = None
+
+    @property
+    def claimed_format(self) -> str | None:
+        """What an XML declaration or the file's name says it is: xml, markdown or text."""
+        return "xml" if self._start().startswith("<?xml ") else _FORMATS.get(self.suffix)
+
+    @property
+    def starts_with_markup(self) -> bool:
+        return self._start().startswith("<")
+
+    def text(self, errors: str = "strict") -> str:
+        encoding = self.encoding or self._detected_encoding()
+        try:
+            return self.data.decode(encoding, errors).lstrip("\ufeff")
+        except UnicodeDecodeError as error:
+            line = self.data[: error.start].decode(encoding, "replace").count("\n") + 1
+            raise Unreadable(
+                f"{self.name}, line {line}: is not valid {encoding.upper()} text; "
+                "save it as UTF-8, or declare its encoding"
+            ) from None
+        except (LookupError, UnicodeError):
+            raise Unreadable(
+                f'{self.name}: declares the unknown encoding "{encoding}"; save it as UTF-8'
+            ) from None
+
+    def _start(self) -> str:
+        start = self.data[:_START_BYTES]
+        return start.decode(evident_encoding(start) or "utf-8", "replace").lstrip("\ufeff \t\r\n")
+
+    def _detected_encoding(self) -> str:
+        start = self.data[:_START_BYTES]
+        if evident := evident_encoding(start):
+            return evident
+        if declared := _DECLARED_ENCODING.match(start):
+            name = declared[1].decode()
+            # The declaration was just read as ASCII, so a wide encoding cannot be the true one.
+            return "utf-8" if re.match(r"(?i)utf-?(16|32)", name) else name
+        return "utf-8" if self.claimed_format == "xml" else guess_encoding(self.data)
+
+
+def format_suffix(path: Path) -> str:
+    """A file's suffix, looking past ".gz"."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_source(path: Path) -> Source:
+    """Read a file, gzipped or not."""
+    try:
+        with open_bytes(path) as stream:
+            return Source(str(path), _bounded(stream, str(path)), format_suffix(path))
+    except InputError as error:
+        raise Unreadable(str(error)) from error.__cause__
+
+
+def output_source(data: bytes, encoding: str | None) -> Source:
+    """What an arm gave, gzipped or not."""
+    name = "the arm's output"
+    stream = io.BytesIO(data)
+    try:
+        unpacked = gzip.GzipFile(fileobj=stream) if data.startswith(b"\x1f\x8b") else stream
+        return Source(name, _bounded(unpacked, name), encoding=encoding)
+    except (OSError, zlib.error, EOFError):
+        raise Unreadable(f"{name}: the gzip data is damaged or cut short") from None
+
+
+def _bounded(stream: io.BufferedIOBase, name: str) -> bytes:
+    chunks, size = [], 0
+    while chunk := stream.read(4 * MIB):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > MAX_BYTES:
+            raise Unreadable(
+                f"{name}: holds more than {size_in_words(MAX_BYTES)}, the limit for one document; "
+                "split it"
+            )
+    return b"".join(chunks)
