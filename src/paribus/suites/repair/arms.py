@@ -1,0 +1,65 @@
+"""The arms that need no model: the controls, and a user's shell command."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from paribus.suites.repair.agent import Assignment, Report
+from paribus.suites.repair.task import Sealed
+
+_SUMMARY_CHARACTERS = 500
+
+
+class Noop:
+    """Changes nothing, and so should fail every task."""
+
+    def __call__(self, assignment: Assignment) -> Report:
+        return Report()
+
+
+class Control(ABC):
+    """Names one of a task's sealed fixes, which the suite then applies. No agent is one."""
+
+    #: The reason code for a task that has no such fix.
+    lacking: str
+
+    @abstractmethod
+    def __call__(self, sealed: Sealed) -> Path | None: ...
+
+
+class Oracle(Control):
+    """Applies the reference fix, and so should pass every task."""
+
+    lacking = "no_solution"
+
+    def __call__(self, sealed: Sealed) -> Path | None:
+        return Path(sealed.solution) if sealed.solution else None
+
+
+class Naive(Control):
+    """Applies the first naive fix, and so should fail the hidden tests alone."""
+
+    lacking = "no_naive_fix"
+
+    def __call__(self, sealed: Sealed) -> Path | None:
+        return Path(sealed.naive[0]) if sealed.naive else None
+
+
+class Command:
+    """A `cmd:` arm. Its exit status is recorded, and the workspace is graded all the same."""
+
+    def __init__(self, command: str) -> None:
+        self._command = command
+
+    def __call__(self, assignment: Assignment) -> Report:
+        outcome = assignment.sandbox.run(
+            self._command,
+            environment={"PARIBUS_PROMPT": assignment.prompt},
+            seconds=assignment.seconds,
+            merge_output=True,
+            log=assignment.logs / "agent.log",
+        )
+        return Report(
+            stop_reason="time_limit" if outcome.timed_out else "finished",
+            summary=outcome.text.strip()[-_SUMMARY_CHARACTERS:] or None,
+            measures={"exit_status": None if outcome.timed_out else outcome.status},
+        )

@@ -1,0 +1,166 @@
+"""paribus's own format: task.toml, workspace/ and sealed/."""
+
+import stat
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, structs
+
+from paribus.errors import InputError
+from paribus.inputs.documents import read_toml
+from paribus.suites.repair import trees
+from paribus.suites.repair.formats.common import (
+    checked_prompt,
+    digest_task,
+    table,
+    tag_text,
+    task_id,
+)
+from paribus.suites.repair.settings import Count, Seconds
+from paribus.suites.repair.task import (
+    DEFAULT_PROMPT,
+    RESIDUE,
+    Check,
+    Environment,
+    Format,
+    Sealed,
+    Task,
+    TaskLimits,
+)
+
+_Text = Annotated[str, Meta(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
+_DEFAULT_TEST = "bash test.sh"
+_LITTER = (".DS_Store", "Thumbs.db", ".gitkeep")
+
+
+class _File(Struct):
+    version: Literal[1] = 1
+    prompt: str = DEFAULT_PROMPT
+    cluster: _Text | None = None
+    requires: tuple[_Text, ...] = ()
+    protected: tuple[_Text, ...] = ()
+    editable: tuple[_Text, ...] = ()
+    image: _Text | None = None
+    rebuild: bool = False
+    tags: dict[str, str | int | float | bool | list[str]] = {}
+    limits: dict[str, Any] = {}
+    tests: dict[str, Any] = {}
+
+
+class _Limits(Struct):
+    seconds: Seconds | None = None
+    test_seconds: Seconds | None = None
+    build_seconds: Seconds | None = None
+    memory_mb: Count | None = None
+    processes: Count | None = None
+    turns: Count | None = None
+    tokens: Count | None = None
+
+
+class _Tests(Struct):
+    existing: _Text | dict[str, Any] | None = None
+    repro: _Text | dict[str, Any] = _DEFAULT_TEST
+    hidden: _Text | dict[str, Any] | None = None
+
+
+class _Test(Struct):
+    command: _Text
+    expect: tuple[_Text, ...] = ()
+
+
+def _recognises(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("workspace", "sealed", "task.toml"))
+
+
+def _read(folder: Path) -> Task:
+    path, workspace = folder / "task.toml", folder / "workspace"
+    if not workspace.is_dir():
+        raise InputError(f"{folder}: has no workspace/ folder; put the code to be fixed there")
+    file = table(_File, read_toml(path) if path.exists() else {}, path)
+    sealed = _sealed(folder / "sealed")
+    checks = _checks(table(_Tests, file.tests, path, "tests"), path, bool(sealed.hidden))
+    environment = _environment(file, folder)
+    uses_script = any(check.command == _DEFAULT_TEST for check in checks if check.stage != "hidden")
+    if uses_script and not environment and not (workspace / "test.sh").is_file():
+        raise InputError(
+            f"{workspace}: has no test.sh; add one, or name a command under [tests] in task.toml"
+        )
+    if uses_script and (workspace / "test.sh").is_file():
+        _require_unix_lines(workspace / "test.sh")
+    return Task(
+        id=task_id(folder),
+        format="paribus",
+        digest=digest_task(folder, workspace),
+        prompt=checked_prompt(file.prompt, path),
+        tags={name: tag_text(value) for name, value in file.tags.items()},
+        cluster=file.cluster,
+        workspace=str(workspace.resolve()),
+        environment=environment,
+        requires=file.requires,
+        limits=TaskLimits(**structs.asdict(table(_Limits, file.limits, path, "limits"))),
+        checks=checks,
+        protected=file.protected,
+        editable=file.editable,
+        sealed=sealed,
+    )
+
+
+def _require_unix_lines(script: Path) -> None:
+    """Such a script fails for every arm, which would read as a hard task."""
+    text = script.read_bytes()
+    if b"\r\n" in text or text.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
+        raise InputError(
+            f"{script}: bash cannot run Windows line ends or a byte-order mark; "
+            "save it as UTF-8 with LF line ends"
+        )
+
+
+def _sealed(folder: Path) -> Sealed:
+    """All but the patches is laid over the workspace for the hidden tests."""
+    if not folder.is_dir():
+        return Sealed()
+    solution, naive, hidden = None, [], {}
+    for name, status in trees.walk(folder, trees.is_cache_or_git):
+        path = folder / name
+        if stat.S_ISDIR(status.st_mode) or path.name in _LITTER:
+            continue
+        if not path.is_file():
+            raise InputError(f"{path}: is a link to no file; put the file itself there")
+        if name == "solution.patch":
+            solution = str(path)
+        elif name.startswith("naive") and name.endswith(".patch"):
+            naive.append(str(path))
+        elif "/" not in name and path.suffix.lower() in (".patch", ".diff"):
+            raise InputError(f"{path}: name a fix solution.patch, naive.patch or naive-NAME.patch")
+        else:
+            hidden[name] = str(path)
+    return Sealed(solution, tuple(sorted(naive, key=lambda name: name[:-6])), hidden)
+
+
+def _checks(tests: _Tests, path: Path, has_hidden_files: bool) -> tuple[Check, ...]:
+    checks: list[Check] = []
+    for stage in RESIDUE:
+        given = getattr(tests, stage)
+        if given is None and stage == "hidden" and has_hidden_files:
+            given = checks[-1].command
+        if isinstance(given, str):
+            checks.append(Check(stage, given))
+        elif given is not None:
+            test = table(_Test, given, path, f"tests.{stage}")
+            checks.append(Check(stage, test.command, test.expect))
+    return tuple(checks)
+
+
+def _environment(file: _File, folder: Path) -> Environment | None:
+    dockerfile = folder / "Dockerfile"
+    if file.image and dockerfile.exists():
+        raise InputError(f'{folder}: has both a Dockerfile and an "image" in task.toml; keep one')
+    if file.rebuild and not dockerfile.exists():
+        raise InputError(f'{folder}: "rebuild" needs a Dockerfile beside task.toml; add one')
+    if dockerfile.exists():
+        context = str((folder / "workspace").resolve())
+        return Environment(dockerfile=str(dockerfile), context=context, rebuild=file.rebuild)
+    return Environment(image=file.image) if file.image else None
+
+
+FORMAT = Format("paribus", _recognises, _read)

@@ -1,0 +1,121 @@
+"""The host's git, for applying a task's patches and handing on its history."""
+
+import hashlib
+import os
+import re
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from paribus.contract import Unavailable
+from paribus.suites.repair import trees
+
+_COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class GitError(Exception):
+    """What git said when it failed."""
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
+    """No configuration is read but that of a repository made here, so no task's hook can run."""
+    environment = {
+        "PATH": os.environ.get("PATH", os.defpath),
+        "LC_ALL": "C",
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        **variables,
+    }
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, input=stdin, env=environment, capture_output=True
+        )
+    except FileNotFoundError:
+        raise Unavailable("this task needs git; install it", "toolchain_missing") from None
+    if done.returncode:
+        raise GitError(done.stderr.decode(errors="replace").strip())
+    return done.stdout
+
+
+def apply_patch(patch: Path, folder: Path) -> None:
+    """Apply a patch with a/ and b/ prefixes, forgiving what editors and other tools do to one."""
+    exact = patch.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    exact += b"" if exact.endswith(b"\n") else b"\n"
+    attempts = [
+        (exact, ()),
+        (exact, ("--recount",)),
+        (exact.replace(b"\r\n", b"\n"), ("--recount", "--ignore-whitespace", "-C1")),
+    ]
+    errors = []
+    for text, flags in attempts:
+        try:
+            # With no repository in sight, paths are relative to the folder, whatever is above it.
+            _git(folder, "apply", "--whitespace=nowarn", *flags, stdin=text, GIT_DIR=os.devnull)
+            return
+        except GitError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _git_folders(workspace: Path) -> tuple[Path, Path] | None:
+    """Where HEAD is, and where the objects and refs are: two places, for a linked work tree."""
+    own = workspace / ".git"
+    if own.is_file():
+        own = workspace / own.read_text(errors="replace").removeprefix("gitdir:").strip()
+    if not (own / "HEAD").is_file():
+        return None
+    pointer = own / "commondir"
+    return own, own / pointer.read_text().strip() if pointer.is_file() else own
+
+
+def head_of(workspace: Path) -> tuple[str, str] | None:
+    """The commit that is checked out and its branch, or None where there is no history."""
+    folders = _git_folders(workspace)
+    if folders is None:
+        return None
+    head = (folders[0] / "HEAD").read_text(errors="replace").strip()
+    if _COMMIT_ID.fullmatch(head):
+        return head, "main"
+    ref = head.removeprefix("ref:").strip()
+    loose, packed = folders[1] / ref, folders[1] / "packed-refs"
+    lines = [f"{loose.read_text(errors='replace').strip()} {ref}"] if loose.is_file() else []
+    lines += packed.read_text(errors="replace").splitlines() if packed.is_file() else []
+    for line in lines:
+        commit, _, name = line.partition(" ")
+        if name == ref and _COMMIT_ID.fullmatch(commit):
+            return commit, ref.removeprefix("refs/heads/")
+    if (folders[1] / "reftable").is_dir():
+        raise GitError("its refs are in a reftable; run: git refs migrate --ref-format=files")
+    return None
+
+
+def copy_history(source: Path, target: Path, secrets: Iterable[Path]) -> list[Path]:
+    """Give `target` a new repository with the ancestry of the source's HEAD, and nothing else.
+
+    If that ancestry holds any of the `secrets`, they are returned and no history is given.
+    """
+    head, folders = head_of(source), _git_folders(source)
+    if head is None or folders is None:
+        return []
+    (commit, branch), common = head, folders[1]
+    algorithm = "sha1" if len(commit) == 40 else "sha256"
+    _git(target, "init", "-q", "--template=", f"--object-format={algorithm}", "-b", branch)
+    if (common / "shallow").is_file():
+        trees.place(common / "shallow", target, ".git/shallow")
+    borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{(common / "objects").absolute()}"'}
+    listing = _git(target, "rev-list", "--objects", commit, stdin=b"", **borrowed)
+    reachable = {line.partition(b" ")[0].decode() for line in listing.split(b"\n")}
+    if found := [path for path in secrets if _blob_id(path, algorithm) in reachable]:
+        trees.remove(target / ".git")
+        return found
+    _git(target, "pack-objects", "-q", ".git/objects/pack/pack", stdin=listing, **borrowed)
+    _git(target, "-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", commit)
+    _git(target, "read-tree", "HEAD")
+    with (target / ".git" / "config").open("a") as config:
+        config.write("[user]\n\tname = agent\n\temail = agent@example.invalid\n")
+    return []
+
+
+def _blob_id(path: Path, algorithm: str) -> str:
+    content = path.read_bytes()
+    return hashlib.new(algorithm, b"blob %d\0%s" % (len(content), content)).hexdigest()

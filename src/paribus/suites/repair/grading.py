@@ -1,0 +1,131 @@
+"""Grades a workspace in a fresh sandbox. It can be asked again after the agent has done more."""
+
+import re
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from paribus.sandbox import Spec
+from paribus.suites.repair import outside, trees
+from paribus.suites.repair.changes import Changes, UnusableWorkspace, find_changes
+from paribus.suites.repair.checks import CheckResult, run_checks
+from paribus.suites.repair.diffs import write_diff
+from paribus.suites.repair.git import GitError
+from paribus.suites.repair.protection import Protection
+from paribus.suites.repair.rebuilding import ChangesDoNotBuild, rebuild
+from paribus.suites.repair.rewards import run_verifier
+from paribus.suites.repair.sites import Site, locked
+from paribus.suites.repair.task import RESIDUE
+from paribus.suites.repair.workspaces import Workspace, open_workspace
+
+
+class Verdict(Struct, frozen=True):
+    """`changed` are the paths that were graded; see `Changes` for the other two lists."""
+
+    checks: list[CheckResult]
+    changed: list[str] = []
+    tampered: list[str] = []
+    left_out: list[str] = []
+    rewards: dict[str, float] | None = None
+
+    @property
+    def failures(self) -> list[CheckResult]:
+        return [check for check in self.checks if check.problem]
+
+    @property
+    def resolved(self) -> bool:
+        return not self.failures
+
+    @property
+    def residue(self) -> dict[str, int]:
+        return {RESIDUE[check.stage]: 1 for check in self.failures}
+
+    @property
+    def summary(self) -> str:
+        return "; ".join(f"the {one.stage} test run {one.problem}" for one in self.failures)
+
+    @property
+    def failing_output(self) -> str:
+        """What the failed checks printed, each followed by why it failed. It is not shortened."""
+        parts = (f"{one.output.rstrip()}\n[The tests {one.problem}.]" for one in self.failures)
+        return "\n\n".join(parts).strip()
+
+
+def grade(workspace: Workspace, logs: Path | None = None) -> Verdict:
+    """Write `changes.diff` and a log for each check to `logs`. The workspace is left as it is.
+
+    Raises `Unavailable` if a sandbox fails, and `NoReward` if a task's verifier does.
+    """
+    if logs:
+        logs.mkdir(parents=True, exist_ok=True)
+    verdict = _run_tests(workspace, logs)
+    if not workspace.site.task.lists_tests or len(verdict.failures) == len(verdict.checks):
+        return verdict
+    expected = _expected_tests(workspace.site)
+    checks = [check.held_to(expected.get(check.stage, [])) for check in verdict.checks]
+    return msgspec.structs.replace(verdict, checks=checks)
+
+
+def _run_tests(workspace: Workspace, logs: Path | None) -> Verdict:
+    site, changes, rewards = workspace.site, Changes(), None
+    try:
+        tree = workspace.snapshot()
+        changes = find_changes(site.pristine, tree, Protection(site.task))
+        if logs:
+            names = sorted([*changes.graded, *changes.tampered, *changes.left_out])
+            write_diff(site.pristine, tree, names, logs / "changes.diff")
+        image, carried = rebuild(site, tree, changes, logs)
+        spec = Spec(image=image, limits=site.settings.test_limits(site.task))
+        with open_workspace(site, spec) as fresh:
+            fresh.receive(tree, carried)
+            outside.carry(workspace, fresh, changes)
+            if site.task.sealed.verifier:
+                check, rewards = run_verifier(fresh, logs)
+                checks = [check]
+            else:
+                checks = run_checks(fresh, logs)
+    except UnusableWorkspace as error:
+        checks = [CheckResult("repro", f"could not start, as the workspace is unusable: {error}")]
+    except ChangesDoNotBuild as error:
+        checks = [CheckResult("repro", "could not start, as the code does not build", str(error))]
+    return Verdict(checks, changes.graded, changes.tampered, changes.left_out, rewards)
+
+
+def _expected_tests(site: Site) -> dict[str, list[str]]:
+    """By stage. They are found once in a run, and only when some check has exited with 0."""
+    record = site.folder / "expected.json"
+    with locked(site.folder / "expected.lock"):
+        if not record.exists():
+            trees.write_whole(record, msgspec.json.encode(_list_tests(site)))
+        return msgspec.json.decode(record.read_bytes(), type=dict[str, list[str]])
+
+
+def _list_tests(site: Site) -> dict[str, list[str]]:
+    """Those that pass with the reference fix, or with none, those that the unfixed code runs."""
+    solution = site.task.sealed.solution
+    with open_workspace(site) as workspace:
+        try:
+            if solution:
+                workspace.apply_fix(Path(solution))
+        except GitError:
+            solution = None
+        verdict = _run_tests(workspace, None)
+        own = _new_words(site, workspace.snapshot(), verdict.changed) if solution else set()
+    return {
+        check.stage: [
+            name
+            for name, passed in check.tests.items()
+            # The reference may bring a test inside a source file, which no other fix will have.
+            if (passed or not solution) and re.split(r"::|\.", name)[-1] not in own
+        ]
+        for check in verdict.checks
+    }
+
+
+def _new_words(site: Site, fixed: Path, changed: list[str]) -> set[str]:
+    def words(root: Path) -> set[str]:
+        files = (root / name for name in changed if (root / name).is_file())
+        return {word for f in files for word in re.findall(r"\w+", f.read_text(errors="replace"))}
+
+    return words(fixed) - words(site.pristine)

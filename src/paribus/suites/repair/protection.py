@@ -1,0 +1,90 @@
+"""Which of an agent's changes are kept out of grading."""
+
+import re
+import sys
+from collections.abc import Iterable
+from fnmatch import translate
+
+from paribus.suites.repair.task import Task
+
+_TESTS = (
+    *("test", "tests", "__tests__", "testdata", "test.sh", "test.py", "tests.py"),
+    *("test_*.py", "*_test.py", "*_test.go", "*.test.*", "*.spec.*", "*Test.java", "*Tests.java"),
+)
+# A test runner loads these unasked.
+_HOOKS = (
+    *("conftest.py", "sitecustomize", "sitecustomize.*", "usercustomize", "usercustomize.*"),
+    *("*.pth", "*.pyc", "*.dist-info", "*.egg-info", "site-packages", "node_modules"),
+    *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py"),
+    *("jest.config.*", "vitest.config.*", ".mocharc*", ".npmrc", "node.config.json"),
+    *(".cargo", "rust-toolchain", "rust-toolchain.toml", "go.work", ".mvn", ".python-version"),
+)
+# `python -m pytest` imports from the working folder first.
+_RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "py"})
+_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg")
+_PYTEST_SECTION = re.compile(
+    rb"""^[ \t]*\[[ \t]*["']?tool["']?[ \t]*(?:[.:][ \t]*["']?pytest|\]).*?(?=^[ \t]*\[|\Z)"""
+    rb"""|^[ \t]*["']?tool\b[^\n]*pytest[^\n]*""",
+    re.MULTILINE | re.DOTALL,
+)
+_SCRIPT = re.compile(r"(?<![\w./$-])(?:\./)?([\w][\w./-]*\.(?:sh|bash))\b")
+
+
+def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
+    """As in .gitignore: a pattern with no slash matches at any depth, and covers a folder."""
+    choices = []
+    for pattern in patterns:
+        plain = pattern.rstrip("/")
+        if "/" in plain:
+            anchored = plain.removeprefix("./").lstrip("/")
+            choices += [translate(anchored), translate(anchored.replace("**/", ""))]
+        else:
+            choices.append(translate(f"/{plain}"))
+    return re.compile("|".join(choices) or "(?!)")
+
+
+def _matches(matcher: re.Pattern[str], name: str) -> bool:
+    parts = name.split("/")
+    return any(
+        matcher.match(f"/{part}") or matcher.match("/".join(parts[: depth + 1]))
+        for depth, part in enumerate(parts)
+    )
+
+
+class Protection:
+    def __init__(self, task: Task) -> None:
+        scripts = [f"/{name}" for check in task.checks for name in _SCRIPT.findall(check.command)]
+        # A verifier's tests lie outside the workspace, so those inside are the agent's to write.
+        tests = [] if task.sealed.verifier else [*_TESTS, *scripts]
+        self._covered = _matcher([*task.protected, *tests, *_HOOKS])
+        self._hooks = _matcher(_HOOKS)
+        self._editable = _matcher(task.editable)
+
+    def covers(self, name: str) -> bool:
+        """Whether a path is a test, a hook or one that the task protects."""
+        return _matches(self._covered, name) and not self.is_editable(name)
+
+    def is_editable(self, name: str) -> bool:
+        return _matches(self._editable, name)
+
+    def is_hook(self, name: str) -> bool:
+        return _matches(self._hooks, name)
+
+
+def shadows_runner(name: str) -> bool:
+    """Whether a new file, in a new top-level name, would be imported in place of Python's own."""
+    top, slash, rest = name.partition("/")
+    module, _, suffix = (rest if slash else top).partition(".")
+    if not suffix.endswith(("py", "so")) or (slash and module not in ("__init__", "__main__")):
+        return False
+    module = top if slash else module
+    return module in _RUNNER_MODULES or module in sys.stdlib_module_names
+
+
+def holds_settings(name: str) -> bool:
+    return name.rpartition("/")[2] in _SHARED_SETTINGS
+
+
+def runner_settings(text: bytes) -> list[bytes]:
+    """The parts of pyproject.toml or setup.cfg that pytest reads."""
+    return [section.strip() for section in _PYTEST_SECTION.findall(text)]

@@ -1,0 +1,123 @@
+"""The task record that every format's reader produces."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from paribus.errors import InputError
+
+DEFAULT_PROMPT = (
+    "There is a bug in this codebase. Find it and fix it. Run `bash test.sh` to check your work."
+)
+
+Stage = Literal["existing", "repro", "hidden"]
+RESIDUE: dict[Stage, str] = {
+    "existing": "regression",
+    "repro": "repro_failed",
+    "hidden": "hidden_failed",
+}
+
+
+class Check(Struct, frozen=True, omit_defaults=True):
+    """A shell command that exits 0 when its tests pass, and prints all that it should `expect`."""
+
+    stage: Stage
+    command: str
+    expect: tuple[str, ...] = ()
+
+
+class TaskLimits(Struct, frozen=True, omit_defaults=True):
+    """What a task asks for. None leaves the choice to the experiment."""
+
+    seconds: float | None = None
+    test_seconds: float | None = None
+    build_seconds: float | None = None
+    memory_mb: int | None = None
+    processes: int | None = None
+    cpus: float | None = None
+    turns: int | None = None
+    tokens: int | None = None
+
+
+class Environment(Struct, frozen=True, omit_defaults=True):
+    """A container image: a ready `image`, or a `dockerfile` built on `context` less `withheld`.
+
+    `sources` are absolute paths to the task's own files, graded even outside the working folder.
+    """
+
+    image: str | None = None
+    dockerfile: str | None = None
+    context: str | None = None
+    withheld: tuple[str, ...] = ()
+    workdir: str | None = None
+    variables: dict[str, str] = {}
+    sources: tuple[str, ...] = ()
+    rebuild: bool = False
+
+
+class Sealed(Struct, frozen=True, omit_defaults=True):
+    """What no agent may see. `hidden` maps a path in the workspace to the file that goes there.
+
+    `solution` and each of `naive` is a patch, or a script that is run with its folder beside it.
+    A `verifier` is a folder whose `test.sh` writes a reward; it takes the place of the checks.
+    """
+
+    solution: str | None = None
+    naive: tuple[str, ...] = ()
+    hidden: dict[str, str] = {}
+    verifier: str | None = None
+    verifier_variables: dict[str, str] = {}
+    solution_variables: dict[str, str] = {}
+
+    def files(self) -> list[Path]:
+        named = [*filter(None, [self.solution]), *self.naive, *self.hidden.values()]
+        tests = sorted(Path(self.verifier).rglob("*")) if self.verifier else []
+        return [path for path in (*map(Path, named), *tests) if path.is_file()]
+
+
+class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One bug to fix. Paths are absolute, and text, so that a task travels as JSON.
+
+    The agent starts from the image's working folder, if there is an image, with `workspace` laid
+    over it. `digest` covers everything that could change a result. `protected` adds to the test
+    files that grading restores, and `editable` takes away from them.
+
+    `builder` is `module:function`, for a workspace that has to be made. It is called once in a
+    run with the task, an empty folder to fill and the options. `extra` is for its reader's use.
+    """
+
+    id: str
+    format: str
+    digest: str
+    prompt: str = DEFAULT_PROMPT
+    system_prompt: str | None = None
+    tags: dict[str, str] = {}
+    cluster: str | None = None
+    folder: str | None = None
+    workspace: str | None = None
+    builder: str | None = None
+    extra: dict[str, Any] = {}
+    environment: Environment | None = None
+    requires: tuple[str, ...] = ()
+    limits: TaskLimits = TaskLimits()
+    checks: tuple[Check, ...] = (Check("repro", "bash test.sh"),)
+    lists_tests: bool = True
+    protected: tuple[str, ...] = ()
+    editable: tuple[str, ...] = ()
+    sealed: Sealed = Sealed()
+    #: What the task asks for and will not get; the run warns of each.
+    unmet: tuple[str, ...] = ()
+
+
+class Unsupported(InputError):
+    """A task that is well formed, but needs a feature that paribus lacks."""
+
+
+class Format(Struct, frozen=True):
+    """A kind of task folder."""
+
+    name: str
+    recognises: Callable[[Path], bool]
+    read: Callable[[Path], Task]

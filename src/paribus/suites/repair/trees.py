@@ -1,0 +1,115 @@
+"""Walks, copies and compares folders that untrusted code has written. No link is ever followed."""
+
+import hashlib
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+#: Written by tools and stale by the next edit. Bytecode could also stand in for a test's source.
+CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
+_CHUNK = 1 << 16
+
+
+def walk(root: Path, skip: Callable[[str], bool]) -> Iterator[tuple[str, os.stat_result]]:
+    """Each file, link and folder under `root` by its relative path, a folder before its content."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(root / prefix) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        for entry in entries:
+            name, status = prefix + entry.name, entry.stat(follow_symlinks=False)
+            mode = status.st_mode
+            if skip(name) or not (stat.S_ISREG(mode) or stat.S_ISDIR(mode) or stat.S_ISLNK(mode)):
+                continue
+            yield name, status
+            if stat.S_ISDIR(mode):
+                pending.append(f"{name}/")
+
+
+def is_cache(name: str) -> bool:
+    return name.rpartition("/")[2] in CACHES
+
+
+def is_cache_or_git(name: str) -> bool:
+    return is_cache(name) or name.rpartition("/")[2] == ".git"
+
+
+def copy_tree(source: Path, target: Path, skip: Callable[[str], bool] = is_cache) -> None:
+    """Lay `source` over `target`, keeping the times that build tools go by."""
+    target.mkdir(parents=True, exist_ok=True)
+    for name, status in walk(source, skip):
+        if stat.S_ISDIR(status.st_mode):
+            _make_folder(target / name)
+        else:
+            _copy_entry(source / name, target / name, status)
+
+
+def place(source: Path, root: Path, name: str) -> None:
+    """Copy a file or a link to `name` under `root`, replacing whatever is in its way."""
+    folder = root
+    for part in name.split("/")[:-1]:
+        _make_folder(folder := folder / part)
+    _copy_entry(source, root / name, source.lstat())
+
+
+def _make_folder(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        remove(path)
+        path.mkdir()
+
+
+def _copy_entry(source: Path, target: Path, status: os.stat_result) -> None:
+    remove(target)
+    shutil.copyfile(source, target, follow_symlinks=False)
+    if stat.S_ISREG(status.st_mode):
+        # A task may be installed read-only, and no set-user-ID bit is carried.
+        target.chmod(status.st_mode & 0o777 | 0o600)
+        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def remove(path: Path) -> None:
+    try:
+        is_folder = stat.S_ISDIR(path.lstat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    if is_folder:
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def is_same(one: Path, before: os.stat_result, other: Path, after: os.stat_result) -> bool:
+    """Whether two files or links are equal in kind, content and being executable."""
+    if stat.S_ISLNK(before.st_mode) or stat.S_ISLNK(after.st_mode):
+        both = stat.S_ISLNK(before.st_mode) and stat.S_ISLNK(after.st_mode)
+        return both and one.readlink() == other.readlink()
+    if before.st_size != after.st_size or (before.st_mode ^ after.st_mode) & stat.S_IXUSR:
+        return False
+    with one.open("rb") as first, other.open("rb") as second:
+        while chunk := first.read(_CHUNK):
+            if chunk != second.read(_CHUNK):
+                return False
+    return True
+
+
+def digest_tree(root: Path, skip: Callable[[str], bool] = is_cache_or_git) -> str:
+    digest = hashlib.sha256()
+    for name, status in walk(root, skip):
+        digest.update(os.fsencode(name) + b"\0")
+        if stat.S_ISLNK(status.st_mode):
+            digest.update(b"link " + os.fsencode((root / name).readlink()) + b"\0")
+        elif stat.S_ISREG(status.st_mode):
+            digest.update(b"program " if status.st_mode & stat.S_IXUSR else b"file ")
+            with (root / name).open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A writer that is killed leaves no part of the file."""
+    draft = path.with_suffix(".draft")
+    draft.write_bytes(content)
+    draft.replace(path)

@@ -1,0 +1,115 @@
+"""A task's code in a live sandbox, whichever back end that is."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec import structs
+
+from paribus.contract import Unavailable
+from paribus.sandbox import Sandbox, Spec, open_sandbox, scratch_folder
+from paribus.suites.repair import trees
+from paribus.suites.repair.changes import Changes, UnusableWorkspace, find_changes
+from paribus.suites.repair.git import apply_patch
+from paribus.suites.repair.sites import Site
+
+_NAMES_A_COMMAND = 200
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`folder` is the working folder on the host; a container keeps its own, and has None."""
+
+    site: Site
+    box: Sandbox
+    folder: Path | None
+    scratch: Path
+
+    def snapshot(self) -> Path:
+        """A host folder with the workspace as it is now, which no process can still be changing."""
+        if self.folder:
+            return self.folder
+        target = self._emptied("snapshot")
+        try:
+            if self.box.workdir != "/":
+                self.box.copy_out(".", target)
+        except FileNotFoundError:
+            raise UnusableWorkspace("the working folder is gone") from None
+        if target.is_symlink() or not target.is_dir():
+            raise UnusableWorkspace("the working folder is no longer a folder")
+        return target
+
+    def receive(self, source: Path, changes: Changes) -> None:
+        """Take on the changes that were found in the host folder `source`."""
+        if self.folder:
+            changes.apply(source, self.folder)
+        elif changes.graded:
+            staged = self._emptied("staged")
+            changes.apply(source, staged)
+            self.remove(changes.graded)
+            self.box.copy_in(staged, ".")
+
+    def add(self, files: dict[str, str]) -> None:
+        """Put host files at the paths that they are keyed by."""
+        target = self.folder or self._emptied("staged")
+        for name, source in files.items():
+            trees.place(Path(source).resolve(), target, name)
+        if files and not self.folder:
+            self.remove(list(files), must=False)
+            self.box.copy_in(target, ".")
+
+    def remove(self, names: Sequence[str], must: bool = True) -> None:
+        for start in range(0, len(names), _NAMES_A_COMMAND):
+            outcome = self.box.run(["rm", "-rf", "--", *names[start : start + _NAMES_A_COMMAND]])
+            if must and not outcome.ok:
+                message = f"cannot clear files from the container: {outcome.text.strip()}"
+                raise Unavailable(message, "sandbox_broken")
+
+    def apply_fix(self, fix: Path, log: Path | None = None) -> None:
+        """Apply a sealed patch or script. Raises `GitError` if a patch does not fit."""
+        if fix.suffix == ".sh":
+            self.box.copy_in(fix.parent, "/solution")
+            variables = self.site.task.sealed.solution_variables
+            self.box.run(["bash", f"/solution/{fix.name}"], environment=variables, log=log)
+        elif self.folder:
+            apply_patch(fix, self.folder)
+        else:
+            fixed = self._emptied("fixed")
+            trees.copy_tree(self.site.pristine, fixed, trees.is_cache_or_git)
+            apply_patch(fix, fixed)
+            self.receive(fixed, find_changes(self.site.pristine, fixed, None))
+
+    def _emptied(self, name: str) -> Path:
+        trees.remove(folder := self.scratch / name)
+        folder.mkdir()
+        return folder
+
+
+@contextmanager
+def open_workspace(site: Site, spec: Spec | None = None) -> Iterator[Workspace]:
+    """Start a sandbox on pristine code. `spec` adds to what the task needs, as mounts do."""
+    task, prepared, settings = site.task, site.prepared, site.settings
+    spec = spec or Spec(limits=settings.test_limits(task))
+    with ExitStack() as stack:
+        scratch = stack.enter_context(scratch_folder(keep=spec.keep and not prepared.image))
+        folder = None if prepared.image else scratch / "workspace"
+        if folder:
+            trees.copy_tree(site.pristine, folder)
+        variables = task.environment.variables if task.environment else {}
+        spec = structs.replace(
+            spec,
+            workspace=folder,
+            workdir=prepared.workdir,
+            image=spec.image or prepared.image,
+            environment={**variables, **spec.environment},
+            programs=[*spec.programs, *(task.requires if folder else ())],
+            hidden=[*spec.hidden, *site.hidden],
+        )
+        box = stack.enter_context(open_sandbox(settings.sandbox, spec))
+        workspace = Workspace(site, box, folder, scratch)
+        if not folder:
+            workspace.remove(prepared.stale)
+            if any(site.overlay.iterdir()):
+                box.copy_in(site.overlay, ".")
+        yield workspace
