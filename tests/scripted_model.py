@@ -424,7 +424,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         path = unquote(urlsplit(self.path).path)
-        if path.endswith(("/count_tokens", "/input_tokens", ":countTokens")):
+        is_count = path.endswith(("/count_tokens", "/input_tokens", ":countTokens"))
+        if is_count and self.server.owner.counts_tokens:
             counted = {"totalTokens": 7} if path.endswith(":countTokens") else {"input_tokens": 7}
             return self._send(200, json.dumps(counted))
         if named := _GEMINI_PATH.fullmatch(path):
@@ -470,6 +471,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
         if say.cut:
             self.close_connection = True
+            if say.between:
+                say.between()
         else:
             self.wfile.write(b"0\r\n\r\n")
 
@@ -486,6 +489,8 @@ class _Server(ThreadingHTTPServer):
 
 class ScriptedModel:
     """With `record=False` only the totals are kept, so that memory stays flat."""
+
+    counts_tokens = True
 
     def __init__(self, script=lambda request: Say("Done."), *, record=True, port=0):
         self.script, self.requests = script, []

@@ -60,6 +60,7 @@ class Account:
         self._usages: list[Usage] = []
         self._cost_usd = 0.0
         self._rates: dict[Rates, None] = {}
+        self._served_models: dict[str, None] = {}
         self._knows_tokens, self._knows_cost = True, is_priced
         self._last_text: str | None = None
 
@@ -97,6 +98,8 @@ class Account:
         self._tool_uses += len(reply.tool_calls)
         self._knows_tokens &= has_usage
         self.rejection = None
+        if reply.model:
+            self._served_models[reply.model] = None
         if text := "".join(reply.text):
             self._last_text = text
 
@@ -110,6 +113,7 @@ class Account:
         elif stop != "outage" and (mismatch := self.prompt.mismatch()):
             stop = "prompt_mismatch"
         has_reasoning = any(usage.reasoning is not None for usage in self._usages)
+        added_text_chars, added_tool_chars = self.prompt.added_chars()
         return Meter(
             turns=self.turns,
             tool_uses=self._tool_uses,
@@ -120,11 +124,12 @@ class Account:
             reasoning_tokens=self._total("reasoning") if has_reasoning else None,
             cost_usd=self._cost_usd if self._knows_cost and self._has_counts() else None,
             rates=tuple(self._rates),
+            served_models=tuple(self._served_models),
             retries=self.retries,
             backoff_seconds=self.backoff.seconds(),
             interrupted_calls=self.interrupted_calls,
-            added_text_chars=self.prompt.added_text_chars,
-            added_tool_chars=self.prompt.added_tool_chars,
+            added_text_chars=added_text_chars,
+            added_tool_chars=added_tool_chars,
             last_text=self._last_text,
             stop=stop or (self.rejection.stop if self.rejection else None),
             outage=self.outage,

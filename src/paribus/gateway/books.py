@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import time
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from paribus.gateway.prices import Prices
 from paribus.gateway.records import Meter, Outage
 from paribus.gateway.replay import Recordings
 from paribus.gateway.spend import Spend
-from paribus.gateway.transcripts import TranscriptWriter
+from paribus.gateway.transcripts import TRANSCRIPT_VERSION, Header, TranscriptWriter
 from paribus.redaction import REDACTED
 
 # Local servers are given keys such as "EMPTY", and hiding those would mangle ordinary text.
@@ -87,14 +88,26 @@ class Books:
             )
         if opening.transcript is not None:
             try:
-                transcript = TranscriptWriter(Path(opening.transcript), self.redact)
-                transcript.begin(opening.name, endpoint.model, endpoint.model_id, endpoint.route)
+                header = self._header(opening)
+                transcript = TranscriptWriter(Path(opening.transcript), header, self.redact)
             except OSError as error:
                 message = f"cannot write {opening.transcript}: {error.strerror}"
                 return control.Opened(outage=Outage("gateway_error", message))
         token = f"paribus-{secrets.token_hex(20)}"
         self.accounts[token] = Account(opening, is_priced, transcript, recording)
         return control.Opened(token)
+
+    def _header(self, opening: control.Open) -> Header:
+        return Header(
+            version=TRANSCRIPT_VERSION,
+            name=opening.name,
+            model=opening.endpoint.model,
+            model_id=opening.endpoint.model_id,
+            route=opening.endpoint.route,
+            started=time.time(),
+            base_url=self.settings.base_url,
+            keys=self.settings.keys,
+        )
 
     async def close(self, token: str) -> Meter:
         account = self.accounts.pop(token)

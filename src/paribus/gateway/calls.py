@@ -1,6 +1,5 @@
 """Reads a client's request: which format it is in, and what it asks for."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import msgspec
 
 from paribus.gateway.models import Endpoint
 from paribus.gateway.wires import WIRES
-from paribus.gateway.wires.base import Json, Wire, mapping
+from paribus.gateway.wires.base import Json, Wire, decode_object, mapping
 from paribus.gateway.wires.gemini import gemini_path
 
 _VERSION = re.compile(r"^(?:/api)?(?:/v1(?:beta|alpha)?)*/")
@@ -66,10 +65,9 @@ class Call:
     raw: bytes
 
     def __post_init__(self) -> None:
-        try:
-            self.body: Json = msgspec.json.decode(self.raw, type=dict)
-        except (ValueError, RecursionError):
-            self.body = _decode_leniently(self.raw)
+        if (body := decode_object(self.raw)) is None:
+            raise BadCall("the request's body should be a JSON object")
+        self.body = body
         if self.body.get("background"):
             raise BadCall("a response that is made in the background cannot be metered")
         self.only_counts = self.path in self.wire.counting_paths
@@ -123,13 +121,3 @@ class Call:
             options = mapping(self.body.get("stream_options"))
             changes["stream_options"] = options | {"include_usage": True}
         return msgspec.json.encode(self.body | changes)
-
-
-def _decode_leniently(raw: bytes) -> Json:
-    """A JavaScript agent that cuts its tool's output inside an emoji sends half a character."""
-    try:
-        text = json.dumps(json.loads(raw), ensure_ascii=False)
-        mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return msgspec.json.decode(mended, type=dict)
-    except (ValueError, RecursionError):
-        raise BadCall("the request's body should be a JSON object") from None

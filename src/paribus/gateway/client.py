@@ -89,7 +89,7 @@ class Gateway(Struct, frozen=True, kw_only=True):
     pid: int
     models: ModelTable
     limits: Limits
-    #: The key variables that are set.
+    #: The key variables that are set, or were in the run that is replayed.
     keys: frozenset[str]
     control_socket: str
     secret: str

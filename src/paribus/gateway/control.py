@@ -24,6 +24,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     spend_file: str
     spent_usd: float
     key_variables: set[str]
+    keys: tuple[str, ...]
+    base_url: str | None
     rate_card: dict[str, Rates]
     replay: str | None
     max_run_cost_usd: float | None

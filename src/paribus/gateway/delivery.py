@@ -3,13 +3,12 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
-import msgspec
 from aiohttp import web
 
 from paribus.gateway.calls import Call
 from paribus.gateway.events import EventSplitter, event_data
 from paribus.gateway.failures import ProviderFailure, Rejection, error_in, judge_event
-from paribus.gateway.wires.base import Json, Reply, mapping
+from paribus.gateway.wires.base import Json, Reply, decode_object
 
 _DONE = b"[DONE]"
 
@@ -55,7 +54,7 @@ class Delivery:
         return self.reply.finished
 
     async def _pass_on(self, events: list[bytes]) -> None:
-        outgoing = []
+        outgoing: list[bytes] = []
         for event in map(self._redact, events):
             self.received += event
             text = event_data(event)
@@ -71,10 +70,7 @@ class Delivery:
             await self._send(b"".join(outgoing))
 
     def _take(self, text: bytes) -> Json:
-        try:
-            data = mapping(msgspec.json.decode(text))
-        except (ValueError, RecursionError):
-            data = {}
+        data = decode_object(text) or {}
         self._call.wire.read(self.reply, data)
         if error := self.reply.error or error_in(data):
             verdict = judge_event(error)

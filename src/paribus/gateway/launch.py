@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from paribus.errors import InputError, ParibusError, missing_extra
+from paribus.errors import ParibusError, missing_extra
 from paribus.gateway import control
 from paribus.gateway.client import Gateway
 from paribus.gateway.models import ModelTable
@@ -19,7 +19,7 @@ from paribus.gateway.options import GatewayOptions
 from paribus.gateway.prices import read_rate_card
 from paribus.gateway.records import Limits
 from paribus.gateway.spend import SPEND_FILE, read_spend
-from paribus.gateway.transcripts import transcript_files
+from paribus.gateway.transcripts import any_header
 
 # A socket's whole path must fit in about 100 bytes.
 _LONGEST_TEMPORARY_FOLDER = 50
@@ -31,11 +31,9 @@ def start_gateway(
 ) -> Iterator[Gateway]:
     """Run a gateway for the length of the block. Keys are read from `environment`."""
     models, rate_card = ModelTable.load(options), read_rate_card(options.rate_card)
-    if options.replay is not None and not any(transcript_files(options.replay)):
-        raise InputError(
-            f'option "replay": {options.replay} holds no transcripts; '
-            "name the folder of a run that called models"
-        )
+    keys = tuple(sorted(v for v in models.key_variables() if environment.get(v, "").strip()))
+    if options.replay is not None:
+        keys = any_header(options.replay).keys
     if not (find_spec("aiohttp") and find_spec("genai_prices")):
         raise missing_extra("calling a model", "gateway")
     spend_file = run_folder.absolute() / SPEND_FILE
@@ -52,6 +50,8 @@ def start_gateway(
         spend_file=str(spend_file),
         spent_usd=spent_usd,
         key_variables=models.key_variables(),
+        keys=keys,
+        base_url=models.base_url,
         rate_card=rate_card,
         replay=str(options.replay.absolute()) if options.replay else None,
         max_run_cost_usd=options.max_run_cost_usd,
@@ -79,7 +79,7 @@ def start_gateway(
                 tokens=options.max_trial_tokens,
                 cost_usd=options.max_trial_cost_usd,
             ),
-            keys=frozenset(v for v in settings.key_variables if environment.get(v, "").strip()),
+            keys=frozenset(keys),
             control_socket=settings.control_socket,
             secret=settings.secret,
         )

@@ -12,6 +12,7 @@ from paribus.errors import InputError, ParibusError
 from paribus.gateway.options import GatewayOptions
 from paribus.gateway.records import Route, WireName
 from paribus.gateway.tables import read_entry, read_sections
+from paribus.gateway.transcripts import any_header
 
 _BUILT_IN = Path(__file__).with_name("models.toml")
 _FALLBACK_CLI = "opencode"
@@ -98,7 +99,10 @@ class ModelTable(Struct, frozen=True):
             _check_variable('option "key_variable"', options.key_variable)
             if options.base_url is None:
                 raise InputError('option "key_variable" is the key for "base_url"; set that too')
-        table = cls({}, {}, options.base_url, options.key_variable)
+        base_url = options.base_url
+        if options.replay is not None:
+            base_url = any_header(options.replay).base_url
+        table = cls({}, {}, base_url, options.key_variable)
         table._extend(_BUILT_IN)
         if options.model_table is not None:
             table._extend(options.model_table)

@@ -85,7 +85,7 @@ class Proxy:
         relay = Relay(self._books, self._session, account, request, call, record)
         if call.only_counts:
             return await relay.run()
-        account.prompt.see(messages, call.body.get("tools"))
+        account.prompt.see(messages, call.wire.tools(call.body))
         account.turns_under_way += 1
         try:
             return await relay.run()

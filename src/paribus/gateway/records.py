@@ -98,6 +98,8 @@ class Meter(Struct, frozen=True, kw_only=True):
     reasoning_tokens: int | None
     cost_usd: float | None
     rates: tuple[Rates, ...]
+    #: What the replies called their model. A provider may answer an old name with a new model.
+    served_models: tuple[str, ...]
     retries: int
     backoff_seconds: float
     interrupted_calls: int
@@ -114,7 +116,7 @@ class Meter(Struct, frozen=True, kw_only=True):
         """The figures for a result's `measures`."""
         left_out = ("last_text", "stop", "outage", "prompt_mismatch", "rejection")
         figures = {name: value for name, value in to_builtins(self).items() if name not in left_out}
-        return figures | {"rates": list(figures["rates"])}
+        return figures | {name: list(figures[name]) for name in ("rates", "served_models")}
 
     def raise_if_unscorable(self) -> None:
         """Raise what makes the trial SOURCE_UNAVAILABLE, or a CRASH with `prompt_mismatch`."""

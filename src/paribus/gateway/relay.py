@@ -1,6 +1,7 @@
 """Takes one admitted call to the provider or the recording, with retries, and books it."""
 
 import asyncio
+import math
 import random
 from collections.abc import AsyncIterator
 from functools import cache
@@ -77,6 +78,7 @@ class Relay:
 
     async def _with_retries(self) -> web.StreamResponse:
         settings, account = self._books.settings, self._account
+        deadline = math.inf
         while True:
             attempt_began = monotonic()
             try:
@@ -84,6 +86,7 @@ class Relay:
                     return await self._replay(account.recording)
                 return await self._attempt()
             except ProviderFailure as failure:
+                deadline = min(deadline, monotonic() + settings.retry_seconds)
                 tries = len(self._failures)
                 usual = min(_FIRST_WAIT_SECONDS * 2 ** min(tries, 16), _LONGEST_WAIT_SECONDS)
                 wait = usual * random.uniform(0.75, 1.25) if failure.wait is None else failure.wait
@@ -93,10 +96,9 @@ class Relay:
                         or self._delivery.stream is not None
                         or account.ended is not None
                         or tries >= settings.retries
-                        or wait + sum(f.wait or 0 for f in self._failures) > settings.retry_seconds
+                        or monotonic() + wait > deadline
                     ):
                         raise
-                    failure.wait = wait
                     self._failures.append(failure)
                     account.retries += 1
                     self._delivery = Delivery(self._request, self._call, self._books.redact)
@@ -119,7 +121,8 @@ class Relay:
         except (aiohttp.ClientError, TimeoutError) as error:
             if delivery.stream is not None and delivery.is_complete():
                 return delivery.stream
-            reason = "stream_cut" if delivery.received else "provider_unavailable"
+            is_cut = delivery.received or isinstance(error, aiohttp.ClientPayloadError)
+            reason = "stream_cut" if is_cut else "provider_unavailable"
             raise ProviderFailure(reason, f"{type(error).__name__}: {error}") from None
         if answer.status in (400, 422) and call.adds_usage and b"stream_options" in body:
             call.adds_usage = False  # it was our addition that this server refused

@@ -1,6 +1,5 @@
 """A trial's calls, one JSON line each. docs/gateway.md describes the format."""
 
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from paribus.errors import InputError
 from paribus.gateway.records import Charge, Meter, Usage, WireName
 
 TRANSCRIPT_SUFFIX = ".transcript.jsonl"
-_VERSION = 1
+TRANSCRIPT_VERSION = 1
 
 
 class Header(Struct, frozen=True, tag="header"):
@@ -22,6 +21,9 @@ class Header(Struct, frozen=True, tag="header"):
     model_id: str
     route: str
     started: float
+    #: What decided the routes, so that a replay takes the same: `keys` are variables' names.
+    base_url: str | None = None
+    keys: tuple[str, ...] = ()
 
 
 class Exchange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="call"):
@@ -63,13 +65,11 @@ _decode_line = msgspec.json.Decoder(Header | Exchange | End).decode
 
 
 class TranscriptWriter:
-    def __init__(self, path: Path, redact: Callable[[bytes], bytes]) -> None:
+    def __init__(self, path: Path, header: Header, redact: Callable[[bytes], bytes]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         self._file, self._redact = path.open("wb"), redact
         self._before: dict[str, Any] = {}
-
-    def begin(self, name: str, model: str, model_id: str, route: str) -> None:
-        self._write(Header(_VERSION, name, model, model_id, route, time.time()))
+        self._write(header)
 
     def add(self, call: Exchange) -> None:
         """Each request repeats the conversation so far, so only what is new is written."""
@@ -105,12 +105,23 @@ def transcript_files(run_folder: Path) -> Iterator[Path]:
     return run_folder.rglob(f"*{TRANSCRIPT_SUFFIX}")
 
 
+def any_header(run_folder: Path) -> Header:
+    """The start of one of a run's transcripts."""
+    problem = f"{run_folder} holds no transcripts; name the folder of a run that called models"
+    for path in transcript_files(run_folder):
+        try:
+            return read_header(path)
+        except InputError as error:
+            problem = str(error)
+    raise InputError(f'option "replay": {problem}')
+
+
 def read_header(path: Path) -> Header:
     try:
         with path.open("rb") as lines:
             first = lines.readline()
         version = msgspec.json.decode(first)["version"]
-        if version == _VERSION:
+        if version == TRANSCRIPT_VERSION:
             return msgspec.json.decode(first, type=Header)
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise InputError(f"{path}: cannot be read as a transcript ({error})") from None

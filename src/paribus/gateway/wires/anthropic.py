@@ -30,7 +30,9 @@ class AnthropicMessages(Wire):
         return found
 
     def read(self, reply: Reply, data: Json) -> None:
-        reply.add_usage(data.get("usage") or mapping(data.get("message")).get("usage"))
+        message = mapping(data.get("message")) or data
+        reply.name_model(message.get("model"))
+        reply.add_usage(message.get("usage"))
         reply.add_text(mapping(data.get("delta")).get("text"))
         for block in (*mappings(data.get("content")), mapping(data.get("content_block"))):
             reply.add_text(block.get("text"))

@@ -1,10 +1,12 @@
 """What the gateway needs to know of a format. Bodies are other people's, and of any shape."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import msgspec
 from msgspec import Struct
 
 from paribus.gateway.records import Usage, WireName
@@ -24,8 +26,9 @@ class Reply:
     """What has been read so far of one reply, streamed or whole."""
 
     text: list[str] = field(default_factory=list)
-    tool_calls: set[Any] = field(default_factory=set)
+    tool_calls: set[tuple[str, object]] = field(default_factory=set)
     usage: Json = field(default_factory=dict)
+    model: str | None = None
     finished: bool = False
     error: Json | None = None
 
@@ -33,8 +36,12 @@ class Reply:
         if isinstance(text, str):
             self.text.append(text)
 
-    def add_tool_call(self) -> None:
-        self.tool_calls.add(len(self.tool_calls))
+    def name_model(self, model: Any) -> None:
+        if model and isinstance(model, str):
+            self.model = model
+
+    def add_tool_call(self, place: str = "") -> None:
+        self.tool_calls.add((place, len(self.tool_calls)))
 
     def add_usage(self, usage: Any) -> None:
         """In every format a stream's counts are running totals, so the later ones replace."""
@@ -49,6 +56,10 @@ class Wire(ABC):
 
     def key_headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
+
+    def tools(self, body: Json) -> list[Json]:
+        """The definitions of the tools that a request offers."""
+        return mappings(body.get("tools"))
 
     @abstractmethod
     def messages(self, body: Json) -> list[Message]:
@@ -76,6 +87,20 @@ class Wire(ABC):
         """An error body that the format's clients can read."""
         kind = "server_error" if status >= 500 else "invalid_request_error"
         return {"error": {"message": message, "type": kind, "code": code, "param": None}}
+
+
+def decode_object(raw: bytes) -> Json | None:
+    try:
+        return msgspec.json.decode(raw, type=dict)
+    except (ValueError, RecursionError):
+        pass
+    # A JavaScript agent that cuts its tool's output inside an emoji sends half a character.
+    try:
+        text = json.dumps(json.loads(raw), ensure_ascii=False)
+        mended = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return msgspec.json.decode(mended, type=dict)
+    except (ValueError, RecursionError):
+        return None
 
 
 def mapping(value: Any) -> Json:

@@ -15,6 +15,7 @@ class ChatCompletions(Wire):
         return [base.openai_message(item) for item in mappings(body.get("messages"))]
 
     def read(self, reply: Reply, data: Json) -> None:
+        reply.name_model(data.get("model"))
         reply.add_usage(data.get("usage"))
         for choice in mappings(data.get("choices")):
             reply.add_usage(choice.get("usage"))  # Moonshot
@@ -22,14 +23,10 @@ class ChatCompletions(Wire):
             if not choice.get("index"):
                 reply.add_text(base.text_of(message.get("content")))
             for call in mappings(message.get("tool_calls")):
-                if "message" in choice or (call.get("index") is None and not call.get("id")):
-                    if mapping(call.get("function") or call.get("custom")).get("name"):
-                        reply.add_tool_call()
-                elif call.get("id") or mapping(call.get("function")).get("name"):
-                    # Some servers give every call the index 0, and some repeat the id.
-                    reply.tool_calls.add(
-                        repr((choice.get("index"), call.get("index"), call.get("id") or None))
-                    )
+                if "message" in choice:
+                    reply.add_tool_call()
+                else:
+                    _read_call_part(reply, choice, call)
             if mapping(message.get("function_call")).get("name"):
                 reply.add_tool_call()
             if choice.get("error") or choice.get("finish_reason") == "error":  # OpenRouter
@@ -52,3 +49,15 @@ class ChatCompletions(Wire):
             max_tokens=max_tokens,
             temperature=temperature,
         )
+
+
+def _read_call_part(reply: Reply, choice: Json, call: Json) -> None:
+    """Some servers number every call 0, some repeat the id or the name, and some give neither."""
+    index, call_id = call.get("index"), call.get("id")
+    place = repr((choice.get("index"), index))
+    if call_id:
+        reply.tool_calls.add((place, str(call_id)))
+    elif mapping(call.get("function")).get("name") and (
+        index is None or not any(key[0] == place for key in reply.tool_calls)
+    ):
+        reply.add_tool_call(place)

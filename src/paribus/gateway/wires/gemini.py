@@ -31,6 +31,7 @@ class Gemini(Wire):
         return found
 
     def read(self, reply: Reply, data: Json) -> None:
+        reply.name_model(data.get("modelVersion"))
         reply.add_usage(data.get("usageMetadata"))
         reply.finished |= bool(mapping(data.get("promptFeedback")).get("blockReason"))
         for candidate in mappings(data.get("candidates")):

@@ -27,6 +27,10 @@ class Responses(Wire):
                 found.append(Message("assistant", ""))
         return found
 
+    def tools(self, body: Json) -> list[Json]:
+        holders = [body, *mappings(body.get("input"))]
+        return [tool for holder in holders for tool in mappings(holder.get("tools"))]
+
     def read(self, reply: Reply, data: Json) -> None:
         kind = data.get("type")
         if kind == "response.output_item.done":
@@ -74,6 +78,7 @@ def _read_response(reply: Reply, response: Json) -> None:
         reply.tool_calls.clear()
         for item in output:
             _read_item(reply, item)
+    reply.name_model(response.get("model"))
     reply.add_usage(response.get("usage"))
     if response.get("error") or response.get("status") == "failed":
         reply.error = mapping(response.get("error")) or {"message": "the response failed"}

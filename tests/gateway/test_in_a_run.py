@@ -1,0 +1,84 @@
+"""A suite that uses the gateway, run by the installed command."""
+
+import pytest
+
+from gateway_calls import KEY, KEYS, MODEL, RATE_CARD
+from scripted_model import Fail, Say
+
+SUITE = """
+    from contextlib import contextmanager
+
+    from paribus.gateway import UNKEYED_GATEWAY_OPTIONS, GatewayOptions, ask, start_gateway
+    from paribus.plugin import Case, Grade, Suite
+
+    class Asking(Suite):
+        Options, unkeyed_options = GatewayOptions, UNKEYED_GATEWAY_OPTIONS
+        default_data = "builtin:six"
+
+        def load(self, data, columns, notes):
+            return [Case(str(n), str(n), "yes") for n in range(6)]
+
+        @contextmanager
+        def session(self, run_folder):
+            with start_gateway(self.options, run_folder) as self.gateway:
+                yield self.gateway
+
+        def notices(self):
+            return self.gateway.notices()
+
+        def present(self, brief, trial):
+            return brief, trial
+
+        def open_arm(self, arm, model):
+            return lambda given: ask(given[1].shared, model, given[0], trial=given[1]).text
+
+        def grade(self, case, reply):
+            wrong = int(reply != case.truth)
+            return Grade(structural_err=wrong, residue_buckets={"wrong": wrong})
+"""
+
+
+@pytest.fixture
+def run(project, server):
+    project.write("asking.py", SUITE)
+    project.write("arm.py", "def arm(): ...")
+    project.write("asking-1.dist-info/METADATA", "Name: asking\nVersion: 1\n")
+    project.write("asking-1.dist-info/entry_points.txt", "[paribus.suites]\nasking=asking:Asking\n")
+    project.write("rates.toml", RATE_CARD)
+    command = (
+        f"run asking --arm arm.py:arm --model {MODEL} --no-report "
+        f"--option base_url={server.base_url} --option rate_card=rates.toml"
+    )
+    env = KEYS | {"PYTHONPATH": str(project.folder)}
+    return lambda more, status=0: project.json(f"{command} {more}", status, env=env)
+
+
+def test_outages_are_not_scored_and_a_rerun_completes_only_them(project, server, run):
+    failures = {
+        "0": Fail(404, KEY),
+        "1": Fail(429, KEY),
+        "3": Fail(500, KEY),
+        "4": Say("yes", cut=True),
+    }
+    server.script = lambda request: failures.get(request.text, Say("yes"))
+    arm = run("--out run --option retries=0", status=3)["arms"]["arm"]
+    assert (arm["counts"]["SOURCE_UNAVAILABLE"], arm["metrics"]["accuracy"]["value"]) == (4, 1)
+
+    server.reset()
+    server.script = lambda request: Say("yes")
+    assert run("--out run")["arms"]["arm"]["counts"]["SCORED"] == 6
+    assert sorted(request.text for request in server.requests) == sorted(failures)
+    assert {request.key for request in server.requests} == {KEY}
+    files = [path for path in (project.folder / "run").rglob("*") if path.is_file()]
+    assert len(files) > 10 and not any(KEY.encode() in path.read_bytes() for path in files)
+
+    server.reset()
+    assert run("--out again --option replay=run")["arms"]["arm"]["counts"]["SCORED"] == 6
+    assert not server.requests
+
+
+def test_a_run_stopped_by_its_cap_says_so_and_stays_stopped(server, run):
+    for _ in range(2):
+        summary = run("--out run --option max_run_cost_usd=0.001", status=3)
+        assert [warning["code"] for warning in summary["warnings"]].count("cost_cap") == 1
+        assert len(server.requests) == 2
