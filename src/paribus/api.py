@@ -19,6 +19,7 @@ from paribus.engine.plan import make_plan
 from paribus.engine.runner import execute
 from paribus.errors import InputError
 from paribus.experiment import Arm
+from paribus.inputs.case_tables import PYTHON_ROWS
 from paribus.inputs.overrides import build_experiment, run_folder
 from paribus.reports.findings import findings_document
 from paribus.reports.markdown import as_markdown
@@ -85,6 +86,7 @@ def run(
     jobs: int | None = None,
     timeout: float | None = None,
     seed: int | None = None,
+    scheduler: str | None = None,
     metric: str | None = None,
     out: _Path | None = None,
 ) -> Run:
@@ -114,6 +116,7 @@ def run(
             jobs=jobs,
             timeout=timeout,
             seed=seed,
+            scheduler=scheduler,
             metric=metric,
             out=None if out is None else Path(out),
         )
@@ -173,7 +176,7 @@ def _as_file(data: _Path | Iterable[Mapping[str, Any]] | None) -> Iterator[str |
         yield None if data is None else os.fspath(data)
         return
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "data")
+        path = Path(folder, PYTHON_ROWS)
         with path.open("wb") as file:
             for number, row in enumerate(data, start=1):
                 try:

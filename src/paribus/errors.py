@@ -11,8 +11,8 @@ class InputError(ParibusError):
     """Bad usage or input. The message names the place and the remedy."""
 
 
-class StorageError(ParibusError):
-    """The run could not be written. What was stored before is intact."""
+class RunStopped(ParibusError):
+    """The run could not go on, as when the disk is full. What it stored is intact."""
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:

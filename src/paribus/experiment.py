@@ -43,9 +43,10 @@ class Experiment(Struct, frozen=True, kw_only=True):
     options: dict[str, Any] = {}
     models: tuple[str, ...] = ()
     repeats: int = 1
-    jobs: int = 1
+    jobs: int | None = None
     timeout: float | None = None
     seed: int = 0
+    scheduler: str | None = None
     metric: str | None = None
     out: Path | None = None
     folder: Path = field(default_factory=Path.cwd)

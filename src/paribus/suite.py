@@ -140,6 +140,16 @@ class Suite(ABC):
         """Hold what all trials share, and clean up after them however the run ends."""
         return nullcontext()
 
+    def case_files(self, case: Case) -> Iterable[Path]:
+        """The files and folders that travel with a case to another machine.
+
+        Each is an absolute path that stands as text in the case, where it is then replaced.
+        """
+        return ()
+
+    def learn_spend(self, shared: Any, total_usd: float) -> None:  # noqa: B027
+        """On a cluster, hear the `cost_usd` that the whole run has spent, before each block."""
+
     def notices(self) -> Iterable[Notice]:
         """Warnings to store with the run, asked for once its trials end, inside `session`."""
         return ()

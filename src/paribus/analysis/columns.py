@@ -174,6 +174,9 @@ class _Builder:
             new["label", name] = labels.encode(texts)
         axes = {"structural_err": _numbers(structural), "text_err": _numbers(text)}
         axes["accuracy"] = np.where(codes == CRASH, 0.0, 1 - np.fmax(*axes.values()))
+        for axis in ("structural_err", "text_err"):  # a crash has its suite's worst value
+            if axis in self.terms and (codes == CRASH).any():
+                axes[axis] = np.where(codes == CRASH, _term(axis, measures), axes[axis])
         unavailable = np.flatnonzero(codes == UNAVAILABLE)
         self._has_unavailable |= len(unavailable) > 0
         failures = [msgspec.json.decode(failed[at] or "{}") for at in unavailable]

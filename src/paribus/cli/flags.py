@@ -18,6 +18,12 @@ def _assignments(_: click.Context, flag: click.Parameter, given: tuple[str, ...]
     return pairs
 
 
+def _once(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> str | None:
+    if len(given) > 1:
+        raise click.BadParameter("give it once (for two folders of documents: ORACLES,CANDIDATES)")
+    return given[0] if given else None
+
+
 def assignment_flag(flag: str, name: str, form: str, text: str) -> Callable[[Command], Command]:
     """A flag of the form KEY=VALUE that may be repeated, and arrives as a dict."""
     return click.option(flag, name, multiple=True, metavar=form, callback=_assignments, help=text)
@@ -26,7 +32,9 @@ def assignment_flag(flag: str, name: str, form: str, text: str) -> Callable[[Com
 def case_flags(command: Command) -> Command:
     """The flags that say which cases there are."""
     flags = [
-        click.option("--data", metavar="PATH|builtin:NAME", help="The cases."),
+        click.option(
+            "--data", multiple=True, callback=_once, metavar="PATH|builtin:NAME", help="The cases."
+        ),
         assignment_flag("--column", "columns", "FIELD=HEADER", "Which column holds a field."),
         click.option("--only", metavar="GLOB", help="Keep the cases whose id matches."),
         click.option("--limit", type=int, metavar="N", help="Keep the first N cases."),

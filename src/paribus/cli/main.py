@@ -10,7 +10,7 @@ import click
 
 from paribus import __version__
 from paribus.cli.output import Exit, complain
-from paribus.errors import ParibusError, StorageError
+from paribus.errors import ParibusError, RunStopped
 
 # In the order of the help page: each command's module in this package.
 _COMMANDS = {
@@ -51,7 +51,7 @@ class _Paribus(click.Group):
             return super().invoke(ctx)
         except ParibusError as error:
             complain("error", str(error))
-            sys.exit(Exit.INCOMPLETE if isinstance(error, StorageError) else Exit.BAD_INPUT)
+            sys.exit(Exit.INCOMPLETE if isinstance(error, RunStopped) else Exit.BAD_INPUT)
         except KeyboardInterrupt:
             sys.exit(Exit.INTERRUPTED)
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 @click.option("--jobs", type=int, metavar="N", help="Run N trials at once.  [default: 1]")
 @click.option("--timeout", type=float, metavar="SECONDS", help="The limit for one trial.")
 @click.option("--seed", type=int, metavar="N", help="Fixes the order of trials.  [default: 0]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this dask.distributed cluster.")
 @click.option("--metric", metavar="NAME", help="The primary metric, which the verdict is on.")
 @click.option("--out", type=Path, metavar="RUN", help="The run's folder. Name it again to resume.")
 @click.option("--no-report", is_flag=True, help="Write no HTML report.")

@@ -1,23 +1,27 @@
 """Takes a plan's trials through an arm's worker and the grader, on this machine."""
 
 import os
+import resource
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
 from paribus.contract import HARNESS_ERROR, Grade, Notice, Status
 from paribus.engine.logs import WorkerLog
-from paribus.engine.plan import Plan
+from paribus.engine.plan import Assignment, Block
 from paribus.engine.pool import Batch, Item, Pool, Role
 from paribus.engine.protocol import Kind, Message, Setup
 from paribus.engine.shipping import greeting_for
 from paribus.engine.trials import crash, failure
 from paribus.errors import InputError
 from paribus.experiment import Arm
+from paribus.redaction import Redactor
+from paribus.store.cases import decode_case
 from paribus.suite import file_name
 
 #: Takes a series' position, a case's position, the grade, and its measures had it failed.
@@ -28,39 +32,69 @@ _MIN_GRADING_SECONDS = 300.0
 _MAX_ASYNC_WORKERS = 16
 
 
-class LocalExecutor:
+class Executor(Protocol):
     """Call `start`, then `step` until it returns False, then `close`."""
 
-    def __init__(self, plan: Plan, run_folder: Path, shared: Any, record: Record) -> None:
-        self._plan, self._suite, self._record = plan, plan.suite, record
-        self._run_folder, self._shared = run_folder.absolute(), shared
-        self._jobs = plan.experiment.jobs
-        self._blocks: Iterator[tuple[int, list[int]]] = plan.blocks()
+    def start(self, should_stop: Callable[[], bool]) -> None: ...
+    def step(self) -> bool: ...
+    def notices(self) -> Iterable[Notice]: ...
+    def close(self, gracefully: bool) -> None: ...
+
+
+class LocalExecutor:
+    """Runs `blocks`, which may be replaced by more once they are done."""
+
+    def __init__(
+        self,
+        assignment: Assignment,
+        run_folder: Path,
+        jobs: int,
+        redactor: Redactor,
+        record: Record,
+    ) -> None:
+        self._assignment, self._suite, self._record = assignment, assignment.suite, record
+        self._run_folder, self._jobs, self._redactor = run_folder.absolute(), jobs, redactor
         self._ungraded: deque[Item] = deque()
-        self._roles = {label: self._role(plan.arms[label]) for label in plan.arms_with_work()}
-        self._grader = self._role(None) if self._suite.grades_in_workers else None
+        self._roles: dict[str, Role] = {}
+        self._grader: Role | None = None
+        self._session = ExitStack()
         self._pool = Pool(self)
+        self.blocks: Iterator[Block] = iter(())
+        self.shared: Any = None
 
     def _role(self, arm: Arm | None) -> Role:
-        plan = self._plan
+        work, folder = self._assignment, self._run_folder
         name = arm.label if arm else "(grader)"
-        models = tuple(dict.fromkeys(one.model for one in plan.series if one.arm == name))
-        seed, folder = plan.experiment.seed, self._run_folder
-        setup = Setup(self._suite, arm, models, seed, plan.timeout, folder, self._shared)
-        new_log = partial(WorkerLog, folder / "logs" / f"{file_name(name)}.log", plan.redactor)
-        timeout, workers = self._suite.hard_timeout(plan.timeout), self._jobs
+        models = tuple(dict.fromkeys(one.model for one in work.series if one.arm == name))
+        setup = Setup(
+            self._suite,
+            arm,
+            models,
+            work.seed,
+            work.timeout,
+            folder,
+            self.shared,
+            work.working_folder,
+        )
+        new_log = partial(WorkerLog, folder / "logs" / f"{file_name(name)}.log", self._redactor)
+        timeout, workers = self._suite.hard_timeout(work.timeout), self._jobs
         if arm is None:
             timeout, workers = max(timeout, _MIN_GRADING_SECONDS), min(workers, os.cpu_count() or 1)
         return Role(name, greeting_for(setup), timeout, new_log, workers)
 
     def start(self, should_stop: Callable[[], bool]) -> None:
         """Build every arm once, so that one that cannot be built stops the run before it begins."""
+        arms = self._assignment.arms
+        _allow_many_pipes(self._jobs * len(arms))
+        self.shared = self._session.enter_context(self._suite.session(self._run_folder))
+        self._roles = {label: self._role(arm) for label, arm in arms.items()}
+        self._grader = self._role(None) if self._suite.grades_in_workers else None
         roles = list(self._roles.values())
         self._pool.warm_up(roles)
         while True:
             for role in roles:
                 if role.refusal is not None:
-                    why = self._plan.redactor.text(role.refusal.rstrip())
+                    why = self._redactor.text(role.refusal.rstrip())
                     raise InputError(f'arm "{role.name}" cannot start: {why}')
             if should_stop() or not self._pool.is_warming_up():
                 break
@@ -77,7 +111,7 @@ class LocalExecutor:
             items, self._ungraded = self._ungraded, deque()
             pool.submit(Batch(self._grader, None, 0, items))
         while pool.busy_lanes + len(pool.waiting) < self._jobs:
-            block = next(self._blocks, None)
+            block = next(self.blocks, None)
             if block is None:
                 break
             if not self._submit(*block):
@@ -87,10 +121,15 @@ class LocalExecutor:
         pool.poll()
         return True
 
+    def flush_logs(self) -> None:
+        self._pool.flush_logs()
+
     def close(self, gracefully: bool) -> None:
-        self._pool.close(gracefully)
+        with self._session:
+            self._pool.close(gracefully)
 
     def notices(self) -> Iterator[Notice]:
+        yield from self._suite.notices()
         if count := self._pool.rerun_alone:
             yield Notice(
                 "rerun_alone",
@@ -100,14 +139,14 @@ class LocalExecutor:
         for role in filter(None, (*self._roles.values(), self._grader)):
             if role.refusal is not None:
                 outcome = "was given up" if role.is_abandoned else "ran with fewer workers"
-                why = self._plan.redactor.text(role.refusal.strip().splitlines()[-1])
+                why = self._redactor.text(role.refusal.strip().splitlines()[-1])
                 yield Notice("arm_cannot_start", f'"{role.name}" {outcome}: {why}')
 
-    def _submit(self, position: int, block: list[int]) -> bool:
-        series, cases, suite = self._plan.series[position], self._plan.cases, self._suite
+    def _submit(self, position: int, block: list[tuple[int, bytes]]) -> bool:
+        series, suite = self._assignment.series[position], self._suite
         items: deque[Item] = deque()
-        for at in block:
-            case = cases[at]
+        for at, encoded in block:
+            case = decode_case(encoded)
             ticket = (position, at, case, None)
             try:
                 settled = suite.screen(case)
@@ -126,7 +165,7 @@ class LocalExecutor:
         if role is not self._grader:
             elapsed_ms = message.elapsed_ms
         if message.kind is Kind.ANSWER and self._grader:
-            payload = (self._plan.cases.encoded(at), message.value)
+            payload = (msgspec.json.encode(case), message.value)
             self._ungraded.append(Item(case.id, payload, (position, at, case, elapsed_ms)))
             return
         try:
@@ -153,3 +192,13 @@ class LocalExecutor:
         if elapsed_ms is not None and grade.reason in (None, "timeout"):
             grade.measures["latency_ms"] = elapsed_ms
         self._record(position, at, grade, if_failed)
+
+
+def _allow_many_pipes(workers: int) -> None:
+    """Each worker takes four descriptors, and a soft limit of 256 or 1,024 is common."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 4 * workers + 256
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

@@ -4,6 +4,7 @@ import os
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec import structs
 
@@ -32,6 +33,22 @@ _MIN_TURNS = 200
 _MAX_BLOCK = 256
 
 
+#: A series' position, and some cases, each as its position and its JSON.
+Block = tuple[int, list[tuple[int, bytes]]]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """What it takes to run any block of a plan, on this machine or another."""
+
+    suite: Suite
+    arms: dict[str, Arm]
+    series: list[Series]
+    seed: int
+    timeout: float
+    working_folder: Path = field(default_factory=Path.cwd)
+
+
 @dataclass
 class Plan:
     """`done[series][case]` is 1 for a trial that a rerun leaves alone."""
@@ -55,17 +72,21 @@ class Plan:
     def done_count(self) -> int:
         return sum(row.count(1) for row in self.done)
 
+    def assignment(self) -> Assignment:
+        arms = {label: self.arms[label] for label in self.arms_with_work()}
+        return Assignment(self.suite, arms, self.series, self.experiment.seed, self.timeout)
+
     def arms_with_work(self) -> list[str]:
         pending = zip(self.series, self.done, strict=True)
         return list(dict.fromkeys(series.arm for series, done in pending if 0 in done))
 
-    def blocks(self) -> Iterator[tuple[int, list[int]]]:
+    def blocks(self, jobs: int) -> Iterator[Block]:
         """The remaining trials, as a series and its cases, in an order that the seed fixes.
 
         Cases are shuffled, and each few go to all arms, in shuffled order, before the next few.
         """
         experiment, order = self.experiment, list(range(len(self.cases)))
-        size = max(1, min(_MAX_BLOCK, len(order) // (_MIN_TURNS * experiment.jobs)))
+        size = max(1, min(_MAX_BLOCK, len(order) // (_MIN_TURNS * jobs)))
         shuffle = random.Random(experiment.seed).shuffle
         for repeat in range(experiment.repeats):
             turns = [at for at, series in enumerate(self.series) if series.repeat == repeat]
@@ -75,7 +96,7 @@ class Plan:
                 for series in turns:
                     done = self.done[series]
                     if block := [case for case in order[start : start + size] if not done[case]]:
-                        yield series, block
+                        yield series, [(case, self.cases.encoded(case)) for case in block]
 
 
 def make_plan(experiment: Experiment) -> Plan:

@@ -126,6 +126,10 @@ class Pool:
         elif arrived and self.busy_lanes == busy_before:
             time.sleep(_GATHER_SECONDS)
 
+    def flush_logs(self) -> None:
+        for process in self._workers:
+            process.flush_log()
+
     def close(self, gracefully: bool) -> None:
         if gracefully:
             for process in self._workers:
@@ -195,7 +199,7 @@ class Pool:
         self.rerun_alone += 1
 
     def _check(self, worker: _Worker) -> None:
-        worker.process.log.flush_lines()
+        worker.process.flush_log()
         has_exited = worker.process.has_exited()
         if not (has_exited or self._overdue(worker)):
             return

@@ -93,6 +93,10 @@ class WorkerProcess:
                 break
         return messages
 
+    def flush_log(self) -> None:
+        self._read_output()
+        self.log.flush_lines()
+
     def has_exited(self) -> bool:
         return self._process.poll() is not None
 

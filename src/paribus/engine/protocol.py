@@ -23,6 +23,7 @@ class Setup(msgspec.Struct, frozen=True):
     timeout: float
     run_folder: Path
     shared: Any
+    working_folder: Path
 
 
 class Greeting(msgspec.Struct, array_like=True):

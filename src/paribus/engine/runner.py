@@ -1,10 +1,9 @@
 """Runs a plan into its folder, and stops cleanly when asked to."""
 
-import resource
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 from msgspec import structs
 
 from paribus.contract import Grade, Notice
-from paribus.engine.executor import LocalExecutor
+from paribus.engine.executor import Executor, LocalExecutor
 from paribus.engine.plan import Plan, resume_from
 from paribus.store.lock import claim_run
 from paribus.store.reader import open_run_if_any
@@ -45,17 +44,27 @@ def execute(plan: Plan, folder: Path, observer: Observer) -> None:
         catch_up(plan, folder)
         for notice in plan.changes:
             observer.notice(notice)
-        _allow_many_pipes(plan.experiment.jobs * len(plan.arms))
-        with plan.suite.session(folder.absolute()) as shared, _deferring_interrupts() as stop:
-            _Execution(plan, folder, shared, observer).run(stop)
+        with _deferring_interrupts() as stop:
+            _Execution(plan, folder, observer).run(stop)
 
 
 class _Execution:
-    def __init__(self, plan: Plan, folder: Path, shared: Any, observer: Observer) -> None:
+    def __init__(self, plan: Plan, folder: Path, observer: Observer) -> None:
         self._plan, self._folder, self._observer = plan, folder, observer
-        self._executor = LocalExecutor(plan, folder, shared, self._record)
+        self._executor = self._choose_executor()
         self._done = plan.done_count
         self._writer: RunWriter
+
+    def _choose_executor(self) -> Executor:
+        plan = self._plan
+        if plan.experiment.scheduler and plan.arms_with_work():
+            from paribus.engine.cluster.coordinator import ClusterExecutor
+
+            return ClusterExecutor(plan, self._folder, self._record, self._observer.notice)
+        jobs = plan.experiment.jobs or 1
+        local = LocalExecutor(plan.assignment(), self._folder, jobs, plan.redactor, self._record)
+        local.blocks = plan.blocks(jobs)
+        return local
 
     def run(self, stop: threading.Event) -> None:
         finished = False
@@ -78,7 +87,7 @@ class _Execution:
                 flushed = monotonic()
                 self._observer.progress(self._done, plan.trial_count)
         writer.flush()
-        if notices := (*self._executor.notices(), *plan.suite.notices()):
+        if notices := tuple(self._executor.notices()):
             notices = plan.header.notices + notices
             writer.update_header(structs.replace(plan.header, notices=notices))
         return not stop.is_set()
@@ -103,13 +112,3 @@ def _deferring_interrupts() -> Iterator[threading.Event]:
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
     if stop.is_set():
         raise KeyboardInterrupt
-
-
-def _allow_many_pipes(workers: int) -> None:
-    """Each worker takes four descriptors, and a soft limit of 256 or 1,024 is common."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 4 * workers + 256
-    if 0 <= soft < wanted:
-        with suppress(ValueError, OSError):
-            allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

@@ -148,9 +148,9 @@ class GraderHost:
         self._suite = setup.suite
 
     def run(self, task: Task, unit_id: str, payload: Any) -> bytes:
-        encoded_case, reply = payload
+        case, reply = payload
         try:
-            grade = self._suite.grade(msgspec.json.decode(encoded_case, type=Case), reply)
+            grade = self._suite.grade(msgspec.json.decode(case, type=Case), reply)
             return frame(Message(Kind.GRADED, task.lane, grade))
         except Exception as error:
             return frame(Message(Kind.GRADED, task.lane, failure(error, arms_own=False)))

@@ -65,6 +65,7 @@ def _leave_tracebacks() -> None:
 def _open_host(greeting: Greeting) -> ArmHost | GraderHost:
     sys.path[:] = greeting.import_path
     setup: Setup = pickle.loads(greeting.pickled_setup)
+    os.chdir(setup.working_folder)
     return GraderHost(setup) if setup.arm is None else ArmHost(setup)
 
 

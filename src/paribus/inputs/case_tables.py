@@ -11,6 +11,9 @@ from paribus.errors import InputError, unknown_name
 from paribus.inputs.cells import as_text
 from paribus.inputs.tables import Field, read_table
 
+#: The name of the temporary file that holds rows given in Python.
+PYTHON_ROWS = ".rows-from-python"
+
 
 class BadRow(ValueError):
     """What is wrong with a row. The file and the line are added for it."""
@@ -24,6 +27,11 @@ def data_path(data: str, builtins: Mapping[str, Path]) -> Path:
     if name not in builtins:
         raise InputError(unknown_name("built-in data", name, builtins))
     return builtins[name]
+
+
+def folder_of(table: Path) -> Path:
+    """Where the relative paths in a table start from."""
+    return Path.cwd() if table.name == PYTHON_ROWS else table.parent
 
 
 def read_cases(

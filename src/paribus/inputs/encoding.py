@@ -27,7 +27,7 @@ _SAMPLE_BYTES = 1 << 16
 def detect_encoding(path: Path, limit: int) -> str:
     """Name a codec that decodes the whole file. A byte-order mark is left in the text."""
     start = read_start(path, _SAMPLE_BYTES)
-    evident = _marked_encoding(start) or _wide_encoding(start)
+    evident = evident_encoding(start)
     encoding = evident or "utf-8"
     if len(_CONTROL_CHARACTERS.findall(start.decode(encoding, "replace"))) > 4 + len(start) / 20:
         raise InputError(f"{path}: is a binary file, not text; unpack it or export it as text")
@@ -46,6 +46,19 @@ def detect_encoding(path: Path, limit: int) -> str:
         f"{encoding.upper()}; the file is damaged, mixes encodings or uses a regional one, so "
         "save it again as UTF-8"
     )
+
+
+def evident_encoding(start: bytes) -> str | None:
+    """The encoding that a byte-order mark, or the zero bytes of a wide one, gives away."""
+    return _marked_encoding(start) or _wide_encoding(start)
+
+
+def guess_encoding(data: bytes) -> str:
+    """The likeliest encoding of bytes in memory. They may still fail to decode."""
+    if evident := evident_encoding(data[:_SAMPLE_BYTES]):
+        return evident
+    is_utf8 = data.decode(errors="replace").encode() == data
+    return WINDOWS_1252 if not is_utf8 and _looks_like_windows_1252(data) else "utf-8"
 
 
 def _marked_encoding(start: bytes) -> str | None:

@@ -27,9 +27,10 @@ class _File(Struct, kw_only=True):
     options: dict[str, Any] = {}
     models: tuple[str, ...] = ()
     repeats: int = 1
-    jobs: int = 1
+    jobs: int | None = None
     timeout: float | None = None
     seed: int = 0
+    scheduler: str | None = None
     metric: str | None = None
     out: str | None = None
 

@@ -10,7 +10,7 @@ from paribus.contract import Case
 _DIGEST_BYTES = 16
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="deterministic").encode
-_decode = msgspec.json.Decoder(Case).decode
+decode_case = msgspec.json.Decoder(Case).decode
 
 
 class CaseSet:
@@ -32,7 +32,7 @@ class CaseSet:
         return len(self.ids)
 
     def __getitem__(self, position: int) -> Case:
-        return _decode(self._encoded[position])
+        return decode_case(self._encoded[position])
 
     def encoded(self, position: int) -> bytes:
         return self._encoded[position]

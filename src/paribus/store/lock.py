@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from paribus.errors import InputError, StorageError
+from paribus.errors import InputError, RunStopped
 from paribus.store.schema import DATABASE_NAME
 
 
@@ -20,7 +20,7 @@ def claim_run(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         lock = os.open(folder / "lock", os.O_RDWR | os.O_CREAT, 0o666)
     except OSError as error:
-        kind = StorageError if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
+        kind = RunStopped if error.errno in (errno.ENOSPC, errno.EDQUOT) else InputError
         raise kind(
             f"cannot write a run to {folder}: {error.strerror}; name another folder with --out"
         ) from None

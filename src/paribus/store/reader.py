@@ -10,10 +10,10 @@ import msgspec
 
 from paribus.contract import Case, Result, Status
 from paribus.errors import InputError
+from paribus.store.cases import decode_case
 from paribus.store.schema import DATABASE_NAME, FORMAT_VERSION, Header, migrate, stored_version
 
 _decode = msgspec.json.Decoder().decode
-_decode_case = msgspec.json.Decoder(Case).decode
 _ATTEMPTS = "attempts JOIN series ON series.id = series_id JOIN cases ON cases.id = case_id"
 _IS_CURRENT = "series.position IS NOT NULL AND cases.position IS NOT NULL"
 
@@ -63,7 +63,7 @@ class RunReader:
         return map(_decode_labels, self._current_cases())
 
     def cases(self) -> Iterator[Case]:
-        return map(_decode_case, self._current_cases())
+        return map(decode_case, self._current_cases())
 
     def _current_cases(self) -> Iterator[str]:
         query = "SELECT content FROM cases WHERE position IS NOT NULL ORDER BY position"
@@ -72,12 +72,17 @@ class RunReader:
     def case(self, unit_id: str) -> Case | None:
         query = "SELECT content FROM cases WHERE unit_id = ? AND position IS NOT NULL"
         row = self._database.execute(query, (unit_id,)).fetchone()
-        return _decode_case(row[0]) if row else None
+        return decode_case(row[0]) if row else None
 
     def outcomes(self) -> Iterator[tuple[int, int, str, str | None]]:
         """The series id, case id, status and reason of every attempt, oldest first."""
         query = "SELECT series_id, case_id, status, reason FROM attempts ORDER BY id"
         return self._database.execute(query)
+
+    def spent_usd(self) -> float:
+        """The known cost of every attempt ever stored."""
+        query = "SELECT total(json_extract(measures, '$.cost_usd')) FROM attempts"
+        return float(self._database.execute(query).fetchone()[0])
 
     def scores(self) -> sqlite3.Cursor:
         """The figures of every attempt under a current key, in no order, retried ones too."""

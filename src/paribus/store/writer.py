@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from paribus.contract import Grade
-from paribus.errors import StorageError
+from paribus.errors import RunStopped
 from paribus.redaction import Redactor
 from paribus.store.cases import CaseSet
 from paribus.store.schema import DATABASE_NAME, ArmRecord, Header, migrate, stored_version
@@ -147,7 +147,7 @@ class RunWriter:
         try:
             yield
         except sqlite3.OperationalError as error:
-            raise StorageError(
+            raise RunStopped(
                 f"cannot write {self._path}: {error}. What was stored is intact: "
                 "free some disk space, then run the same command to resume"
             ) from None

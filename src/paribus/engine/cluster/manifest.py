@@ -1,0 +1,110 @@
+"""An assignment and the files that it needs, packed for another machine and unpacked there."""
+
+import copy
+import os
+import pickle
+import re
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from msgspec import structs
+
+from paribus import __version__
+from paribus.arms.sources import is_library, source_files, with_imports
+from paribus.engine.cluster.luggage import moved, pack, unpack
+from paribus.engine.plan import Assignment
+from paribus.engine.shipping import pickled_with
+from paribus.errors import InputError
+from paribus.experiment import Arm
+
+
+class _Pickled:
+    """Becomes its object in the arm's own process, so the Dask worker never imports the arm."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self._data,)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    run_id: str
+    version: str
+    assignment: bytes
+    callables: dict[str, bytes]
+    paths: list[str]
+    archive: bytes
+
+
+def packed(assignment: Assignment, run_id: str) -> Manifest:
+    options = structs.astuple(assignment.suite.options)
+    paths = [value for value in options if isinstance(value, Path)]
+    arms, callables = {}, {}
+    for label, arm in assignment.arms.items():
+        paths += _arm_paths(arm)
+        if not isinstance(arm.spec, str):
+            callables[label] = pickled_with(arm, arm.spec, leaves_machine=True)
+        arms[label] = structs.replace(arm, spec="") if label in callables else arm
+    pickled = cloudpickle.dumps(replace(assignment, arms=arms))
+    return Manifest(run_id, __version__, pickled, callables, list(map(str, paths)), pack(paths))
+
+
+def _arm_paths(arm: Arm) -> Iterator[Path]:
+    """The arm's own source, and the files that its settings name."""
+    if isinstance(arm.spec, str):
+        yield from (path for path in source_files(arm) if not _is_installed(path))
+    for value in arm.settings.values():
+        if isinstance(value, Path):
+            yield arm.folder / value
+        elif isinstance(value, str):
+            name = re.sub(r"(?<=\.py):[\w.]+$", "", value)  # as in file.py:Class
+            for path in filter(os.path.isfile, {arm.folder / name, Path.cwd() / name}):
+                yield from with_imports(path)
+
+
+def _is_installed(path: Path) -> bool:
+    """An interpreter that a command names by its path is the other machine's to have."""
+    return is_library(path) or path.is_relative_to(sys.prefix) or path.is_relative_to("/usr")
+
+
+def unpacked(manifest: Manifest, root: Path) -> Assignment:
+    if manifest.version != __version__:
+        raise InputError(
+            f"a cluster worker has paribus {__version__}, and this is {manifest.version}; "
+            "install the same version everywhere"
+        )
+    unpack(manifest.archive, root)
+    assignment: Assignment = pickle.loads(manifest.assignment)
+    suite = copy.copy(assignment.suite)
+    options = structs.asdict(suite.options).items()
+    local = {name: moved(value, root) for name, value in options if isinstance(value, Path)}
+    suite.options = structs.replace(suite.options, **local)
+    arms = {label: _moved_arm(arm, manifest, root) for label, arm in assignment.arms.items()}
+    working_folder = moved(assignment.working_folder, root)
+    working_folder.mkdir(parents=True, exist_ok=True)
+    return replace(assignment, suite=suite, arms=arms, working_folder=working_folder)
+
+
+def _moved_arm(arm: Arm, manifest: Manifest, root: Path) -> Arm:
+    """Relative paths start from the arm's folder, so only absolute ones need replacing."""
+    folder = moved(arm.folder, root)
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def follow(value: Any) -> Any:
+        if isinstance(value, Path):
+            return moved(arm.folder / value, root)
+        if isinstance(value, str):
+            for path in manifest.paths:
+                if path in value:
+                    return type(value)(value.replace(path, str(moved(path, root))))
+        return value
+
+    pickled = manifest.callables.get(arm.label)
+    spec: Any = follow(arm.spec) if pickled is None else _Pickled(pickled)
+    return Arm(spec, arm.label, {key: follow(value) for key, value in arm.settings.items()}, folder)
