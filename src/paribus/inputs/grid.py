@@ -104,7 +104,11 @@ class GridTable(Table):
                 self.note("the header is repeated; such rows are skipped", number)
                 continue
             if len(cells) != width:
-                cells = self._fit(number, cells)
+                try:
+                    cells = self._fit(number, cells)
+                except InputError as error:
+                    self._refuse(number, error)
+                    continue
             row = dict(zip(keys, cells, strict=True))
             if self._unnamed:
                 self._tidy_unnamed(row)

@@ -69,7 +69,10 @@ class JsonLinesTable(RecordTable):
             if is_sound:
                 yield number, record
             elif not line.isspace():
-                yield from self._parse_carefully(line, number)
+                try:
+                    yield from list(self._parse_carefully(line, number))
+                except InputError as error:
+                    self._refuse(number, error)
 
     def _parse_carefully(self, line: str, number: int) -> Iterator[tuple[int, Any]]:
         # Files joined end to end keep their byte-order marks.

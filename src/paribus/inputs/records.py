@@ -31,17 +31,20 @@ class RecordTable(Table):
         renamings = self._renamings
         for number, record in self._records():
             if type(record) is not dict:
-                raise InputError(
-                    f"{self.place(number)}: is not an object; write each row as "
-                    '{"header": value, ...}'
-                )
+                remedy = 'is not an object; write each row as {"header": value, ...}'
+                self._refuse(number, InputError(f"{self.place(number)}: {remedy}"))
+                continue
             for value in record.values():
                 if value is not None and (type(value) is not str or value.strip()):
                     break
             else:
                 continue  # A blank row.
             own_keys = tuple(record)
-            keys, self._user_headers = renamings.get(own_keys) or self._match(own_keys, number)
+            try:
+                keys, self._user_headers = renamings.get(own_keys) or self._match(own_keys, number)
+            except InputError as error:
+                self._refuse(number, error)
+                continue
             if keys is not None:
                 # The lengths are equal, and zip's strict option is slow enough to show.
                 record = dict(zip(keys, record.values()))  # noqa: B905

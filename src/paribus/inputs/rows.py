@@ -1,7 +1,7 @@
 """What a table offers, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from paribus.errors import InputError
 from paribus.inputs.headers import Matcher
 
 NumberedRow = tuple[int, dict[str, Any]]
+OnBadRow = Callable[[int, InputError], None]
 
 
 class Table(ABC):
@@ -20,6 +21,7 @@ class Table(ABC):
     def __init__(self, path: Path, matcher: Matcher, unit: str) -> None:
         self.path = path
         self.notes: list[str] = []
+        self.on_bad_row: OnBadRow | None = None
         self._matcher = matcher
         self._unit = unit
         self._noted: set[str] = set()
@@ -44,6 +46,12 @@ class Table(ABC):
         if decision not in self._noted:
             self._noted.add(decision)
             self.notes.append(f"{self.path if number is None else self.place(number)}: {decision}")
+
+    def _refuse(self, number: int, error: InputError) -> None:
+        """Stop at a row that cannot be read, unless the caller asked to be told and go on."""
+        if self.on_bad_row is None:
+            raise error
+        self.on_bad_row(number, error)
 
     def _row_keys(self, headers: Sequence[str], positions: Mapping[str, int]) -> list[str]:
         keys = self._matcher.row_keys(headers, positions)

@@ -9,7 +9,7 @@ from paribus.inputs.encoding import WINDOWS_1252, detect_encoding
 from paribus.inputs.files import read_start
 from paribus.inputs.headers import Field, Matcher
 from paribus.inputs.json_tables import open_json_table
-from paribus.inputs.rows import Table, no_rows
+from paribus.inputs.rows import OnBadRow, Table, no_rows
 from paribus.inputs.text import TextFile
 
 __all__ = ["Field", "Table", "read_table"]
@@ -24,16 +24,22 @@ def read_table(
     fields: Sequence[Field],
     columns: Mapping[str, str] | None = None,
     headerless: Sequence[str] = (),
+    on_bad_row: OnBadRow | None = None,
 ) -> Table:
     """Open a table, whose format is recognised from its content.
 
     `columns` maps a field to the header or column number that the user chose for it.
     `headerless` names the fields of a file with no header and exactly that many columns.
     The header and the first row are checked here, and later rows as they are read.
+    With `on_bad_row`, a row that cannot be read is passed to it and skipped.
     """
     table = _open_table(path, Matcher(fields, columns or {}), headerless)
+    errors: list[InputError] = []
+    if on_bad_row is not None:
+        table.on_bad_row = lambda _, error: errors.append(error)
     if next(iter(table), None) is None:
-        raise no_rows(path)
+        raise errors[0] if errors else no_rows(path)
+    table.on_bad_row = on_bad_row
     return table
 
 
