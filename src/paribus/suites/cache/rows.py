@@ -12,7 +12,7 @@ from paribus.inputs.cells import as_flag
 from paribus.inputs.tables import Field
 from paribus.suites.cache import schema
 
-BUILTIN_SETS = {"pairs": Path(__file__).parent / "data" / "starter.jsonl"}
+BUILTIN_SETS = {"pairs": Path(__file__).parent / "data" / "pairs.jsonl"}
 
 _STEMS = ("sentence", "question", "text", "query")
 FIELDS = (

@@ -1,0 +1,1 @@
+"""Builds the built-in pairs, and mixes in public data."""
