@@ -1,0 +1,72 @@
+"""`paribus import`."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from paribus.cli.flags import assignment_flag
+from paribus.cli.output import complain, json_flag, print_blocks, print_json
+
+if TYPE_CHECKING:
+    from paribus.importers.storing import Account
+    from paribus.reports.document import Block
+
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command("import")
+@click.argument("format_name", metavar="FORMAT")
+@click.argument("path", type=_PATH)
+@click.option("--out", required=True, type=_PATH, metavar="RUN", help="A new folder for the run.")
+@assignment_flag("--column", "columns", "FIELD=HEADER", "table: which column holds a field.")
+@click.option("--score", metavar="NAME", help="inspect, promptfoo: the score to use as accuracy.")
+@click.option(
+    "--across-models",
+    is_flag=True,
+    help="inspect, promptfoo: pair the arms within each model, instead of making models arms.",
+)
+@json_flag
+def import_(
+    format_name: str,
+    path: Path,
+    out: Path,
+    columns: dict[str, str],
+    score: str | None,
+    across_models: bool,
+    as_json: bool,
+) -> None:
+    """Make a run from results that you already have.
+
+    FORMAT is needle, inspect, promptfoo or table.
+    """
+    from paribus.importers.formats import import_results
+
+    account = import_results(
+        format_name, path, out, columns=columns, score=score, across_models=across_models
+    )
+    if as_json:
+        print_json(account)
+    else:
+        print_blocks(_account_document(account))
+    sys.stdout.flush()
+    for notice in account.warnings:
+        complain("warning", f"{notice.message} [{notice.code}]")
+
+
+def _account_document(account: "Account") -> Iterator["Block"]:
+    from paribus.contract import Status
+    from paribus.reports.document import Paragraph, Table
+    from paribus.reports.wording import counted
+
+    sizes = [counted(account.cases, "case"), counted(len(account.arms), "arm")]
+    sizes += [counted(len(account.models), "model")] * bool(account.models)
+    sizes += [counted(account.repeats, "repeat")] * (account.repeats > 1)
+    yield Paragraph(f"Imported {counted(account.rows, 'row')}: {', '.join(sizes)}.", "strong")
+    shown = [one for one in Status if any(counts[one] for counts in account.arms.values())]
+    rows = [[arm, *(f"{counts[one]:,}" for one in shown)] for arm, counts in account.arms.items()]
+    yield Table("", ("arm", *shown), rows)
+    yield Paragraph(f"For the verdict: paribus compare {shlex.quote(account.run)}", "quiet")

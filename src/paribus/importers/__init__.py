@@ -1,0 +1,1 @@
+"""Turns other tools' results into runs."""
