@@ -21,7 +21,7 @@ _SUMMARY = re.compile(r"\b\d+ (?:passed|passing)\b|^test result: |^Ran \d+ tests
 _SECRET = re.compile(
     r"(?:token|secret|passw(?:or)?d|(?:api|access|secret|private)[_-]?key)[\"']?[ \t]*[=:][ \t]*"
     r"[\"']?(?![$/:=<{*])([^\s\"']{6,})"
-    r"|\bbearer ([\w.~+/-]{16,})"
+    r"|(?:\bbearer|authorization: basic) ([\w.~+/-]{8,})"
     r"|://[^\s/:@]*:([^\s/@]{6,})@"
     r"|\b((?-i:sk-[\w-]{16,}|gh[pousr]_\w{30,}|AKIA[0-9A-Z]{16}))"
     r"|PRIVATE KEY-----\s+([\w+/=\s]{32,})",

@@ -100,7 +100,7 @@ def _check_integrity(stated: str | None, actual: str, path: Path) -> None:
     if stated.lower() != actual:
         raise InputError(
             f"{path}: the integrity hash does not match, so its seed or its cases were changed; "
-            f'get the original again or, if you meant the change, set integrity_sha256 to "{actual}"'
+            f'get the original again or, to accept the change, set integrity_sha256 to "{actual}"'
         )
 
 

@@ -37,9 +37,8 @@ def _load(name: str) -> Any:
             "a tokenizer.json file, its folder, or a Hugging Face model that has one"
         ) from error
     # Either would make a count depend on the model's window and not on the text.
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return tokenizer
+    tokenizer.truncation = tokenizer.padding = None
+    return tokenizer.compile()
 
 
 def _tokenizer_file(name: str) -> str:

@@ -1,6 +1,7 @@
 """Replaces runs of routine lines by markers, and keeps examples of each kind."""
 
 import re
+from itertools import accumulate
 from typing import NamedTuple
 
 from paribus.suites.compaction.governor.protection import Protection
@@ -9,8 +10,11 @@ from paribus.suites.compaction.governor.strategies import Strategy
 from paribus.suites.compaction.raw_bytes import to_text
 from paribus.suites.compaction.tokens import estimate_tokens
 
-_NUMBER_ONWARDS = re.compile(rb"0[0a-f]*+")
+_ID_MASK = bytes(ord("x") if byte in b"0abcdef-" else ord(" ") for byte in range(256))
+_ID = re.compile(rb"(xxxxxxxx*+)")  # spelled out, since a literal start is searched for faster
+_NUMBER = re.compile(rb"0(?:x[0a-f]++|0*+)")
 _WORD = re.compile(rb"[a-z\x80-\xff]{3}|%")
+_BAR = re.compile(rb"(?:\xe2[\x94-\x96].|[#=>.])[\x80-\xbf\xe2#=>. -]*+")
 _DATA_STARTS, _CODE_ENDS = tuple(bytes([mark]) for mark in b"\"'{}]"), (b";", b"{")
 _OMITTED_RUN = re.compile(rb"\0+")
 _MARKER_TOKENS = 6
@@ -25,8 +29,7 @@ class Folded(NamedTuple):
 
 
 def fold(lines: list[bytes], shapes: Shapes, strategy: Strategy) -> Folded:
-    matches = map(strategy.routine.match, shapes.distinct)
-    routine = [match.lastgroup if match else None for match in matches]
+    routine = strategy.families_of(shapes.distinct)
     protection = Protection(lines, shapes, routine)
     kinds = list(map(_kinds(shapes, routine).__getitem__, shapes.of_line))
     places = range(len(lines))
@@ -46,12 +49,17 @@ def fold(lines: list[bytes], shapes: Shapes, strategy: Strategy) -> Folded:
 def _kinds(shapes: Shapes, routine: list[str | None]) -> list[str | bytes | None]:
     """For each shape, its family or else its template. None is for data, which is never folded."""
     others = [shape for shape, family in zip(shapes.distinct, routine, strict=True) if not family]
-    # Run both ways, this blanks whole hexadecimal ids, and far sooner than one pattern would.
-    forwards = _NUMBER_ONWARDS.sub(b"0", b"\n".join(others))
-    templates = _NUMBER_ONWARDS.sub(b"0", forwards[::-1])[::-1].split(b"\n")
+    templates = _without_long_ids(b"\n".join(others)).split(b"\n")
     kind_of = {template: _template_kind(template) for template in set(templates)}
     template_kinds = map(kind_of.__getitem__, templates)
     return [family or next(template_kinds) for family in routine]
+
+
+def _without_long_ids(text: bytes) -> bytes:
+    """Hashes and UUIDs make every shape differ, so they are blanked in bulk before all else."""
+    text = text.replace(b"0000-00-00", b"0")  # the commonest match by far
+    edges = [0, *accumulate(map(len, _ID.split(text.translate(_ID_MASK))))]
+    return b"0".join([text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)])
 
 
 def _template_kind(template: bytes) -> bytes | None:
@@ -60,7 +68,11 @@ def _template_kind(template: bytes) -> bytes | None:
         return None
     if b"0" in template and not _WORD.search(template):
         return None
-    return b" ".join(stripped.split())  # columns are padded to their numbers' widths
+    if b"%" in stripped:  # a progress bar grows from line to line
+        stripped = _BAR.sub(b"", stripped)
+    return b" ".join(
+        _NUMBER.sub(b"0", stripped).split()
+    )  # columns are padded to their numbers' widths
 
 
 def _with_markers(lines: list[bytes], keep: bytearray) -> Folded:

@@ -4,32 +4,39 @@ import re
 from collections.abc import Iterator
 from itertools import compress
 
-from paribus.suites.compaction.governor.shapes import Shapes
+from paribus.suites.compaction.governor.shapes import Shapes, Stems
 
 _LINES_BEFORE, _LINES_AFTER, _LAST_LINES = 1, 2, 3
 
-_TROUBLE = (
-    *b"err fail warn fatal panic exception traceback critical severe emerg alert abort".split(),
-    *b"assert denied refused unable missing invalid undefined unexpected conflict problem".split(),
-    *b"corrupt deprecat killed crash segfault segmentation timeout note: n't".split(),
-    *(b"not ", b"no such", b"no match", b"no space", b"nothing ", b"timed out", b"out of memory"),
-    *(b"\ne   ", b"\xe2\x9c\x95", b"\xe2\x9c\x96", b"\xe2\x9c\x97"),  # pytest's E, and crosses
-    *(b", line 0", b"  at ", b"\tat ", b" +0x"),  # stack frames
-    *(b"0 pass", b"test result", b"summary"),
-    b" omitted]",  # so that every marker in the result stands for what it says
+_TROUBLE_WORDS = b"""
+    error errno err! err: err= err] fail warn fatal panic exception traceback critical severe emerg
+    alert abort assert denied refused rejected forbidden unauthorized unable unavailable unreachable
+    missing invalid illegal undefined unresolved unexpected unsupported mismatch conflict problem
+    corrupt broken deprecat killed crash segfault segmentation dumped overflow deadlock exceeded
+    timeout note: n't
+"""
+_TROUBLE = Stems(
+    [
+        *_TROUBLE_WORDS.split(),
+        *(b"not ", b"no such", b"no match", b"no space", b"nothing ", b" err ", b" bad"),
+        *(b"timed out", b"out of memory", b"\ne   "),  # the last is how pytest explains a failure
+        *(cross.encode() for cross in "✕✖✗✘❌⚠"),
+        *(b", line 0", b"  at ", b"\tat ", b" +0x"),  # stack frames
+        *(b"0 pass", b"test result", b"summary"),
+        b" omitted]",  # what looks like a marker never hides behind a real one
+    ]
 )
-# "err" stands for error, err! and errno, but not for the middle of "transferred".
-_NO_TROUBLE = re.compile(rb"(?<=[a-z])err(?!or|no)[a-z]")
-_FLAG = re.compile(rb"""[\s'"]--?[a-z][\w,=-]*+$""")
+_FLAG = re.compile(rb"""[\s'"]--?(?:[a-z][\w,=-]*+)?\Z""")
 _LONGEST_FLAG = 60
 
 # Whether these report trouble depends on a number, which a shape does not have.
-_NUMBERED = (b"http/", b"status", b"code", b"exit", b"rc=", b"get /", b"post /")
+_NUMBERED = Stems([b"http/", b"status", b"return", b"exit", b"rc=", b"get /", b"post /"])
 _BAD_NUMBER = re.compile(
-    rb"(?:http/[\d.]++\"?|status\w*+\"?[ =:]|(?:get|post) /\S*+)(?: ->)? *+[45]\d\d\b"
-    rb"|(?:(?:exit|return)\w*+[ _]?(?:with )?(?:code|status)?(?: was)?|\brc)[ =:]++-?[1-9]"
+    rb"(?:http/[\d.]++\"?|status\w{0,9}+\"?[ =:]|(?:get|post) /\S*+)(?: ->)? *+[45]\d\d\b"
+    rb"|(?:(?:exit|return)\w{0,9}+[ _]?(?:with )?(?:code|status)?(?: was)?|\brc)[ =:]++-?[1-9]"
 )
 
+_HEADINGS = Stems([b"\n==", b"\n___", b"failures:", b"0 failing", b"\n@@"])
 _REPORT_START = re.compile(
     rb"=+ (?:failures|errors|warnings summary|short test summary info) =+$|_{3,} .* _{3,}$"
     rb"|failures:$| *+0++ failing$"
@@ -75,8 +82,8 @@ class Protection:
         return compress(range(len(self._lines)), map(is_wanted.__getitem__, self._shapes.of_line))
 
     def _trouble(self) -> list[int]:
-        worded = set(self._shapes.having(_TROUBLE, _is_trouble))
-        numbered = self._lines_shaped(set(self._shapes.having(_NUMBERED)) - worded)
+        worded = self._shapes.having(_TROUBLE, _is_trouble)
+        numbered = self._lines_shaped(self._shapes.having(_NUMBERED) - worded)
         lines, is_bad = self._lines, _BAD_NUMBER.search
         return sorted(
             [*self._lines_shaped(worded), *(at for at in numbered if is_bad(lines[at].lower()))]
@@ -109,7 +116,7 @@ class Protection:
     def _keep_reports(self) -> None:
         """Keep a test runner's account of its failures, and the hunks of a diff."""
         shapes = self._shapes
-        candidates = set(shapes.having((b"\n==", b"\n___", b"\nfailures:", b"0 failing", b"\n@@")))
+        candidates = shapes.having(_HEADINGS)
         starts = {one for one in candidates if _REPORT_START.match(one) or _HUNK_START.match(one)}
         end = 0
         for at in self._lines_shaped(starts):
@@ -126,12 +133,10 @@ class Protection:
 
 
 def _is_trouble(text: bytes, at: int) -> bool:
-    """Not inside a flag, as in -Werror or --fail-fast, nor by a chance of spelling."""
-    if _NO_TROUBLE.match(text, at):
+    """Not inside a flag, as in -Werror or --fail-fast."""
+    if text[at - 3 : at] == b" -w" and text.startswith(b"error", at):  # on every compiler line
         return False
-    if text[at - 2 : at] in (b"-w", b"--") and text[at - 3] in b" '\"":
-        return False
-    return text[at] == 10 or not _FLAG.search(text, max(at - _LONGEST_FLAG, 0), at)
+    return not text[at : at + 1].isalpha() or not _FLAG.search(text, max(at - _LONGEST_FLAG, 0), at)
 
 
 def _depth(shape: bytes) -> int:

@@ -1,8 +1,9 @@
 """Spots text that looks like a credential. It errs towards seeing one."""
 
 import re
+from functools import cache
 
-from paribus.suites.compaction.governor.shapes import Shapes
+from paribus.suites.compaction.governor.shapes import Shapes, Stems
 
 # Not a masked value, a variable, a word for nothing, or the second half of `::` or `==`.
 _VALUE = rb"""\\?["']?(?![*$:=]|(?:none|null|true|false|\[redacted\])(?![\w-]))[^\s"']"""
@@ -19,9 +20,9 @@ def _named(name: bytes) -> bytes:
 _RULES = {
     b"token": _named(b"token"),
     b"secret": _named(b"secret") + rb"|secret[_-]?(?:key[_-]?base|id)" + _ASSIGNED,
-    b"pass": b"|".join(
-        [*map(_named, (b"password", b"passwd", b"passphrase")), rb"(?<=_)pass=" + _VALUE]
-    ),
+    b"passw": _named(b"password") + b"|" + _named(b"passwd"),
+    b"passphrase": _named(b"passphrase"),
+    b"_pass=": b"_pass=" + _VALUE,
     b"pwd=": rb"pwd=(?!/)" + _VALUE,
     b"credential": rb"credentials?" + _ASSIGNED,
     b"key": rb"(?:(?<=api)|(?<=api[ _-])|(?<=access)|(?<=(?:access|secret)[ _-])|(?<=secret)"
@@ -34,16 +35,23 @@ _RULES = {
     b"eyj": _START + rb"eyj[\w-]{8,2000}+\.[\w-]{8}",
     b"sk-": _START + rb"sk-[\w-]{16}",
     b"_live_": rb"(?<=[sr]k)_live_\w{16}",
-    b"gh": _START + rb"gh[pousr]_\w{20}",
-    b"pat": rb"(?<=github_)pat_\w{20}|(?<=gl)pat-[\w-]{20}",
+    **{b"gh%c_" % kind: _START + rb"gh._\w{20}" for kind in b"pousr"},
+    b"github_pat_": rb"github_pat_\w{20}",
+    b"glpat-": rb"glpat-[\w-]{20}",
     b"hf_": _START + rb"hf_[a-z0]{30}",
     b"npm_": _START + rb"npm_[a-z0]{30}",
     b"xox": _START + rb"xox[a-z]-[\w-]{10}",
     b"akia": _START + rb"akia[a-z0]{16}",
     b"aiza": _START + rb"aiza[\w-]{30}",
 }
-_MATCHERS = {stem: re.compile(rule).match for stem, rule in _RULES.items()}
+_STEMS = Stems(_RULES)
+
+
+@cache
+def _compiled(stem: bytes) -> re.Pattern[bytes]:
+    return re.compile(_RULES[stem])
 
 
 def has_secret(shapes: Shapes) -> bool:
-    return any(any(shapes.having([stem], matches)) for stem, matches in _MATCHERS.items())
+    text = shapes.text
+    return any(_compiled(stem).match(text, at) for stem, at in _STEMS.places(text))

@@ -11,13 +11,15 @@ _PREFIX = (
     rb"(?:\[?(?:debug|info)\]?:? ++(?:[\w./-]++:0++:)?+)?+[ \t]*+"
 )
 
-_PROGRESS = {
-    "progress_bar": rb"[^%|]*+%[ ]?[|\[]|(?:\xe2\x94\x81){5}",
+# One name, then only sizes and versions: "Verifying x: wrong signature" is not routine.
+_ONE_ITEM = rb" ++\S++(?: ++(?:[(\[v]?0\S*+|[kmg]i?b\)?|\.\.\.|over|\(from [^)]*+\)))*+ *+$"
+
+_BUILD = {
+    "progress_bar": rb"[^%|]*+%(?:\|| \|[ 0.]++[kmg]?i?b/s| ?\[[=#>.])|(?:\xe2\x94\x81){5}",
     "transfer": rb"(?:remote: )?(?:counting|compressing|receiving|resolving|unpacking) "
     rb"(?:objects|deltas): ++0++%|progress \(0++\)",
-}
-_BUILD = {
-    "compiler_command": rb"(?:\[[ 0/%]++\] )?+(?:libtool: \w++: ++|(?:/[\w/]*/)?(?:ba)?sh \S*libtool )"
+    "compiler_command": rb"(?:\[[ 0/%]++\] )?+(?:libtool: \w++: ++"
+    rb"|(?:/[\w/]*/)?(?:ba)?sh \S*libtool )"
     rb"|(?:\[[ 0/%]++\] )?+(?:ccache )?(?:/[\w/.-]*/)?+(?:\w++-(?:\w++-)?linux-gnu-)?+"
     rb"(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+|gfortran|nvcc|rustc|javac)(?:-0++)? ++-",
     "build_step": rb"\[[ 0/%]++\] (?:building|compiling|linking|generating|built target) "
@@ -27,10 +29,11 @@ _BUILD = {
     "probe": rb"checking .*\.\.\. (?:\(cached\) )?yes$|config\.status: creating "
     rb"|-- (?:looking for \S++(?: - found)?|detecting .*|performing test \w++(?: - success)?)$",
     "download": rb"(?:downloading|downloaded|using cached|collecting|fetching|go: downloading)"
-    rb" \S|get:0++ |download(?:ing|ed) from ",
+    + _ONE_ITEM
+    + rb"|get:0++ |download(?:ing|ed) from \S++ https?://",
     "satisfied": rb"requirement already satisfied: ",
     "install": rb"(?:\[[ 0/]++\] )?(?:installing|unpacking|setting up|verifying|preparing to unpack"
-    rb"|selecting previously unselected package|-- installing:) ++\S",
+    rb"|selecting previously unselected package|-- installing:)" + _ONE_ITEM,
     "package": rb"[\w+.-]++ ++(?:x00_00|aarch00|noarch|i000|ppc00le|s000x) ++0"
     rb"|[\w+.~^:-]++(?<=\.x00_00|\.noarch|aarch00|ppc00le)$",
     "file_operation": rb"(?:copying \S++ (?:->|to) \S++|(?:creating|adding|removed|byte-compiling"
@@ -38,7 +41,7 @@ _BUILD = {
 }
 _TESTS = {
     "passed_test": rb"\S++(?<!:) passed(?: ++\[[ 0]++%\])?$|\[gw0++\] \[[ 0]++%\] passed "
-    rb"|\S+?::.* passed ++\[[ 0]++%\]$"
+    rb"|[^\s:]++::.* passed ++\[[ 0]++%\]$"
     rb"|test.* \.\.\. ok$|--- pass: |ok 0++ (?!.*# (?:skip|todo))|\xe2\x9c[\x93\x94] "
     rb"|[0/]++ test ++#0++: \S++ \.*+ ++passed |\[ ++ok \] |pass:? ++\S++$",
     "passed_file": rb"(?:\S++ )?\.++ *+\[[ 0]++%\]$",
@@ -47,22 +50,23 @@ _TESTS = {
 
 
 class Strategy:
-    """Every strategy folds repeats and templates. `routine` matches what else this one folds."""
+    """Every strategy folds repeats and templates; `families` are what else this one folds."""
 
     def __init__(self, name: str, families: dict[str, bytes]) -> None:
-        self.name = name
+        self.name, self._has_families = name, bool(families)
         named = (b"(?P<%s>%s)" % (family.encode(), rule) for family, rule in families.items())
         self._pattern = _PREFIX + b"(?:%s)" % b"|".join(named)
 
-    @property
-    def routine(self) -> re.Pattern[bytes]:
-        """A match's `lastgroup` is the family. Compiled on use, for a quick start."""
-        return re.compile(self._pattern)
+    def families_of(self, shapes: list[bytes]) -> list[str | None]:
+        if not self._has_families:
+            return [None] * len(shapes)
+        matches = map(re.compile(self._pattern).match, shapes)  # compiled on use, to start sooner
+        return [match and match.lastgroup for match in matches]
 
 
-REPETITIVE_LOG = Strategy("repetitive_log", _PROGRESS)
-BUILD_OUTPUT = Strategy("build_output", _BUILD | _PROGRESS)
-TEST_OUTPUT = Strategy("test_output", _TESTS | _BUILD | _PROGRESS)  # tests are often built first
+REPETITIVE_LOG = Strategy("repetitive_log", {})
+BUILD_OUTPUT = Strategy("build_output", _BUILD)
+TEST_OUTPUT = Strategy("test_output", _TESTS | _BUILD)  # tests are often built first
 
 TEST_FAMILIES = frozenset(_TESTS)
 BUILD_FAMILIES = frozenset(_BUILD)
