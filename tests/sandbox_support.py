@@ -1,9 +1,12 @@
 """For tests that need a real sandbox. `.ci/setup/10-sandboxes.sh` provides all of it."""
 
 import os
+import secrets
 import shutil
+import socketserver
 import subprocess
 import tempfile
+import threading
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -70,3 +73,36 @@ def as_ordinary_user(words, readable, **options):
             text=True,
             **options,
         )
+
+
+def on_backends(*names):
+    """Runs a test once for each name, given to its `backend` fixture."""
+    return pytest.mark.parametrize("backend", names, indirect=True)
+
+
+def unique_sleep():
+    """A long `sleep` command that no other test runs."""
+    return f"sleep 300.{secrets.randbelow(10**12)}"
+
+
+def is_running(command):
+    return subprocess.run(["pgrep", "-fx", command], capture_output=True).returncode == 0
+
+
+@contextmanager
+def echo_socket():
+    """A Unix socket that answers a line with that line in capitals."""
+
+    class Echo(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(self.rfile.readline().upper())
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        socketserver.ThreadingUnixStreamServer(f"{folder}/socket", Echo) as server,
+    ):
+        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
+        try:
+            yield Path(folder, "socket")
+        finally:
+            server.shutdown()

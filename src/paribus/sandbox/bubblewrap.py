@@ -16,8 +16,16 @@ import msgspec
 
 from paribus.contract import Unavailable
 from paribus.sandbox import relay_setup
-from paribus.sandbox.files import always_hidden, exposed
-from paribus.sandbox.interface import ENTER, SANDBOX_BROKEN, SANDBOX_MISSING, Call, Mount, Outcome
+from paribus.sandbox.files import always_hidden, exposed, host_path
+from paribus.sandbox.interface import (
+    ENTER,
+    MOUNT_MISSING,
+    SANDBOX_BROKEN,
+    SANDBOX_MISSING,
+    Call,
+    Mount,
+    Outcome,
+)
 from paribus.sandbox.on_host import HostSandbox
 from paribus.sandbox.processes import supervise
 from paribus.sandbox.toolchains import SYSTEM_FOLDERS
@@ -81,6 +89,7 @@ class Bubblewrap(HostSandbox):
         if spec.socket:
             self.port = relay_setup.PORT
             self._read_only += relay_setup.relay_mounts(spec.socket)
+        self._sources: dict[Path, Path] = {}
         hidden = [*spec.hidden, *always_hidden()]
         self._masks = list(exposed(hidden, [*self._read_only, *self._writable]))
 
@@ -94,17 +103,27 @@ class Bubblewrap(HostSandbox):
         self._writable.append(Mount(folder, top, True))
         return folder.joinpath(*parts[2:])
 
+    def _source(self, mount: Mount) -> str:
+        """One mount may lie in another that is writable, where a command could plant a link."""
+        source = mount.source.resolve()
+        if self._sources.setdefault(mount.source, source) != source:
+            raise Unavailable(f"{mount.source} was replaced by a link", MOUNT_MISSING)
+        return str(source)
+
     def _layout(self) -> Iterator[str]:
+        mounts = [*self._writable, *self._read_only]
         steps: list[tuple[str, ...]] = [
-            ("--bind" if mount.writable else "--ro-bind", str(mount.source.resolve()), mount.inside)
-            for mount in (*self._writable, *self._read_only)
+            ("--bind" if mount.writable else "--ro-bind", self._source(mount), mount.inside)
+            for mount in mounts
         ]
         system = [path for path in map(Path, SYSTEM_FOLDERS) if path.is_symlink()]
         steps += [("--symlink", str(path.readlink()), str(path)) for path in system]
         for path, is_folder in self._masks:
             steps.append(("--tmpfs", path) if is_folder else ("--ro-bind", os.devnull, path))
         for link, target in self._toolchains.links.items():
-            steps.append(("--symlink", str(target), str(link)))
+            existing = host_path(str(link), mounts)
+            if not (existing and os.path.lexists(existing)):
+                steps.append(("--symlink", str(target), str(link)))
         for step in sorted(steps, key=lambda step: step[-1].count("/")):
             yield from step
         for path in (*(path for path, is_folder in self._masks if is_folder), "/dev", "/"):

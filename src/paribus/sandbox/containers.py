@@ -24,7 +24,7 @@ from paribus.sandbox.interface import (
 )
 from paribus.sandbox.processes import supervise
 from paribus.sandbox.scratch import Lease, remove_tree
-from paribus.sandbox.toolchains import find_toolchains
+from paribus.sandbox.toolchains import find_for_image
 
 # The first process collects orphans. `command eval` keeps it alive when it cannot fork.
 _IDLE = "while :; do command eval 'sleep 86400 & wait' 2>/dev/null; done"
@@ -54,14 +54,19 @@ class Container(Sandbox):
         self._id = self._lease.name
         self._lease.claim(self.name)
         workdir = spec.workdir or ("/workspace" if spec.workspace else None)
-        self._tools = find_toolchains([program for program in spec.programs if "/" in program])
+        self._tools = find_for_image(spec.programs)
         words = [*self._options(workdir), "--entrypoint=/bin/sh", "--", spec.image, "-c", _IDLE]
         started = clients.attempt(self.name, "run", "--detach", *words)
         if started.returncode:
             if clients.image_id(self.name, spec.image) is None:
-                raise Unavailable(f"{self.name} has no image {spec.image}", IMAGE_MISSING)
+                raise Unavailable(
+                    f"{self.name} has no image {spec.image}; pull or build it", IMAGE_MISSING
+                )
             raise clients.failure(self.name, "run", started.stderr)
         self._probe(workdir)
+        for link, target in self._tools.links.items():
+            script = 'mkdir -p "${0%/*}" && { test "$0" -ef "$1" || ln -sf "$1" "$0"; }'
+            clients.call(self.name, *self._as_root("/bin/sh", "-c", script, str(link), str(target)))
         self.kept = self._id if spec.keep else None
         self.port = relay_setup.PORT if spec.socket else None
         if spec.workspace and os.getuid():
@@ -85,7 +90,7 @@ class Container(Sandbox):
 
     def _mounts(self, workdir: str | None) -> list[Mount]:
         spec = self.spec
-        mounts = [*spec.mounts, *map(Mount, (*self._tools.paths, *self._tools.links))]
+        mounts = [*spec.mounts, *map(Mount, self._tools.paths)]
         if spec.workspace:
             mounts.append(Mount(spec.workspace, workdir, True))
         if spec.socket:

@@ -11,11 +11,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from paribus.contract import Unavailable
-from paribus.errors import InputError
 from paribus.sandbox import clients
 from paribus.sandbox.dockerfile import Recipe, mapped_image, rewrite
 from paribus.sandbox.files import copy_over
-from paribus.sandbox.interface import BUILD_FAILED, IMAGE_MISSING, Call
+from paribus.sandbox.interface import BUILD_FAILED, IMAGE_MISSING, Call, no_images
 from paribus.sandbox.leftovers import MARKER_VARIABLE, end_build
 from paribus.sandbox.processes import supervise
 from paribus.sandbox.scratch import Lease, locked, private_folder
@@ -40,10 +39,7 @@ class Images(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         if self.backend not in clients.INSTALL:
-            raise InputError(
-                f'the sandbox "{self.backend}" has no images; '
-                "use --option sandbox=podman or sandbox=docker"
-            )
+            raise no_images(self.backend)
 
     def require(self, image: str) -> str:
         """The name to run for a ready-made image, which is then on this machine."""

@@ -24,6 +24,12 @@ MOUNT_MISSING = "mount_missing"
 ENTER = 'cd "$1" && shift && exec "$@"'
 
 
+def no_images(backend: str) -> InputError:
+    return InputError(
+        f'the sandbox "{backend}" cannot use images; use --option sandbox=podman or sandbox=docker'
+    )
+
+
 def require_failure(backend: str, status: int, output: str) -> None:
     """A back end that loses a command's `exit 7` would pass every test."""
     if status != 7:
@@ -169,9 +175,7 @@ class Sandbox(ABC):
 
     def snapshot(self) -> AbstractContextManager[str]:
         """A temporary image of the files as they are now, without the mounts."""
-        raise InputError(
-            f'the sandbox "{self.name}" has no images; use --option sandbox=podman or sandbox=docker'
-        )
+        raise no_images(self.name)
 
     @abstractmethod
     def copy_in(self, source: Path, target: str) -> None:

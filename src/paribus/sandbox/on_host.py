@@ -9,10 +9,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from paribus.contract import Unavailable
-from paribus.errors import InputError
 from paribus.sandbox import relay_setup
 from paribus.sandbox.files import copy_over, host_path
-from paribus.sandbox.interface import ENTER, MOUNT_MISSING, Call, Mount, Outcome, Sandbox
+from paribus.sandbox.interface import ENTER, MOUNT_MISSING, Call, Mount, Outcome, Sandbox, no_images
 from paribus.sandbox.leftovers import MARKER_VARIABLE, kill_marked
 from paribus.sandbox.processes import supervise
 from paribus.sandbox.scratch import Lease
@@ -26,10 +25,7 @@ class HostSandbox(Sandbox):
 
     def _open(self, cleanup: ExitStack) -> None:
         if self.spec.image:
-            raise InputError(
-                f'the sandbox "{self.name}" cannot run an image; '
-                "use --option sandbox=podman or sandbox=docker"
-            )
+            raise no_images(self.name)
         self._lease = Lease(self.spec.keep)
         cleanup.callback(self._lease.close)
         self._toolchains = find_toolchains([*self.spec.programs, *USUAL_PROGRAMS])

@@ -17,7 +17,6 @@ USUAL_PROGRAMS = ("python3", "node", "go", "javac", "java", "cargo", "rustc", "g
 
 # What shows that a folder is an installation, and holds nothing else of the user's.
 _INSTALLATION_MARKS = (
-    "pyvenv.cfg",
     "conda-meta",
     "lib/python3*/os.py",
     "lib/rustlib",
@@ -41,6 +40,20 @@ class Toolchains(Struct, frozen=True):
 def find_toolchains(programs: Sequence[str]) -> Toolchains:
     """What these names or paths need. Earlier ones come earlier on PATH."""
     return _find(tuple(programs), os.environ.get("PATH", ""), Path.home())
+
+
+def find_for_image(programs: Sequence[str]) -> Toolchains:
+    """What the programs that are given as paths need in a container, which has its own /usr."""
+    given = [program for program in programs if "/" in program]
+    found = find_toolchains(given)
+    paths, links = list(found.paths), dict(found.links)
+    for program in (Path(name).absolute() for name in given if shutil.which(name)):
+        real = program.resolve()
+        if any(map(real.is_relative_to, SYSTEM_FOLDERS)):
+            paths.append(min(_installation(real, Path.home())))
+        if any(map(program.is_relative_to, SYSTEM_FOLDERS)) and program.is_symlink():
+            links[program] = real
+    return Toolchains(tuple(dict.fromkeys(paths)), links, found.search_path)
 
 
 @lru_cache(maxsize=64)
@@ -107,7 +120,9 @@ def _installation(path: Path, home: Path) -> Iterator[Path]:
     if (prefix / "pyvenv.cfg").exists():
         yield from (prefix / part for part in _VENV_PARTS if (prefix / part).exists())
     elif not is_shared and not any(map(prefix.is_relative_to, SYSTEM_FOLDERS)):
-        yield from [prefix] if any(any(prefix.glob(mark)) for mark in _INSTALLATION_MARKS) else []
+        is_marked = any(any(prefix.glob(mark)) for mark in _INSTALLATION_MARKS)
+        if is_marked:
+            yield prefix
 
 
 def _interpreters(program: Path) -> Iterator[str]:
