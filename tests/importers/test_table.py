@@ -101,3 +101,11 @@ def test_a_missing_trial_is_no_failure(project):
     findings = paribus.compare("run").to_dict()
     assert findings["arms"]["b"]["metrics"]["accuracy"]["value"] == 1
     assert "1 missing" in str(findings["warnings"])
+
+
+def test_names_that_look_alike_get_a_warning(project):
+    account, _ = table(project, "case,arm,score\n1,old,1\n1.0,OLD,1\n10,new,1\n")
+    assert [one.message.partition(": ")[2] for one in account.warnings] == [
+        '"old" and "OLD".',
+        '"1" and "1.0".',
+    ]

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,19 @@ def read_scores(path: Path, columns: Mapping[str, str]) -> Batch:
     for case_id, (cluster, _) in clusters.items():
         batch.cases[case_id] = Case(case_id, None, cluster=cluster)
     batch.notices += (Notice("input_note", note) for note in table.notes)
+    models = dict.fromkeys(trial.model for trial in batch.trials if trial.model)
+    for kind, names in (("arms", batch.arms), ("cases", batch.cases), ("models", models)):
+        batch.notice("similar_names", f"These {kind} look alike, but are kept apart", _alike(names))
     return batch
+
+
+def _alike(names: Iterable[str]) -> Iterator[str]:
+    """Names that differ only as a slip in typing or a spreadsheet would make them."""
+    first: dict[str, str] = {}
+    for name in names:
+        earlier = first.setdefault(_plain(name).removesuffix(".0").removesuffix("."), name)
+        if earlier != name:
+            yield f'"{earlier}" and "{name}"'
 
 
 def _name(row: dict[str, Any], field: str) -> str | None:
