@@ -14,7 +14,7 @@ from paribus.inputs.tables import Field
 from paribus.suites.documents.dates import iso_date
 from paribus.suites.documents.folders import ROLE_NAMES, find_folders, matched_files
 from paribus.suites.documents.reading.formats import recognise_comparator
-from paribus.suites.documents.reading.sources import Source, Unreadable, read_source
+from paribus.suites.documents.reading.sources import Source, Unreadable, format_suffix, read_source
 from paribus.suites.documents.scoring import comparator_name, find_comparator
 
 BUILTIN_SETS = {"examples": Path(__file__).parent / "data" / "examples.csv"}
@@ -50,6 +50,11 @@ class CaseReader:
                 yield self._case(case_id, files, {})
             return
         table = data_path(data, BUILTIN_SETS)
+        if format_suffix(table) in (".xml", ".md"):
+            raise InputError(
+                f"{table}: is a document, not a table of cases; name a table whose columns oracle "
+                "and candidate (or base) hold paths, or two folders as --data ORACLES,CANDIDATES"
+            )
         for role in self._folders:
             raise InputError(
                 f"the option {role} goes with a folder, but {data} is none; "

@@ -88,7 +88,7 @@ def _inside(parent: Path, columns: Mapping[str, str]) -> dict[str, Path]:
 def _completing(folder: Path, named: Mapping[str, Path]) -> dict[str, Path]:
     if "oracle" not in named:
         return {"oracle": folder}
-    return {"base": folder, "candidate": folder}
+    return {"base" if "candidate" in named else "candidate": folder}
 
 
 def _listed(data: str, notes: list[Notice]) -> dict[str, Path]:
@@ -114,7 +114,7 @@ def _listed(data: str, notes: list[Notice]) -> dict[str, Path]:
         raise InputError(
             f"--data {data}: say what each folder holds, as in oracle=A,candidate=B,base=C"
         )
-    folders |= {role: path for role in free for path in unnamed}
+    folders |= zip(free, unnamed, strict=False)
     if is_guess:
         message = f"{folders['oracle']} is taken to hold the oracles; to say otherwise, write "
         notes.append(Notice("input_note", f"{message}--data oracle=A,candidate=B"))

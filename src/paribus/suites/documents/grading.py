@@ -1,5 +1,6 @@
 """Decides a case's status, and turns a comparator's score into a grade."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,6 +69,19 @@ def grade_reply(case: Case, reply: dict[str, Any] | None) -> Grade:
     return grade_output(case, output)
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python's collector would walk the growing trees again and again, and free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def grade_output(case: Case, output: Source) -> Grade:
     """Raises `Unavailable` for a fault in the case's files, and `ArmFault` for the output's."""
     comparator = comparator_of(case)

@@ -41,7 +41,8 @@ def _passages(left: list[str], right: list[str]) -> Iterator[str]:
         count += 1
         is_near = next_start - end <= 2 * _CONTEXT_TOKENS
         closing = next_start if is_near else end + _CONTEXT_TOKENS
-        passage += f" {_joined(left[end:closing])}"
+        gap = " " if left[end:closing] and left[end][0] == " " else ""
+        passage += gap + _joined(left[end:closing])
         if not is_near or next_start == len(left) or count == _CHANGES_OF_A_PASSAGE:
             yield " ".join(f"{passage}{' …' if closing < len(left) else ''}".split())
             passage, count = "", 0

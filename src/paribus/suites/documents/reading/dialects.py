@@ -70,7 +70,7 @@ _LEVELS = (
 
 # Akoma Ntoso's `hcontainer` is looked up as "hcontainer:NAME", and else is a node of that kind.
 _AKN_KINDS = {
-    **_same(f"{_LEVELS} book tome rule subrule point indent alinea"),
+    **_same(f"{_LEVELS} book tome rule subrule point indent alinea item"),
     **_kind("schedule", "attachment hcontainer:schedule hcontainer:attachment hcontainer:appendix"),
     **_kind("crossheading", "hcontainer:subheading crossHeading"),
     **_kind(QUOTE, "quotedStructure embeddedStructure"),

@@ -106,7 +106,8 @@ class _Builder:
         quoted = parent.quoted or kind == QUOTE
         if was_in_schedule and not quoted:
             kind = dialect.kinds_in_schedules.get(kind, kind)
-        is_outline = kind in SECTIONS or (isinstance(parent, Unit) and parent.kind in CONTAINERS)
+        is_in_container = isinstance(parent, Unit) and parent.kind in CONTAINERS
+        is_outline = kind in SECTIONS or (is_in_container and kind != "item")
         node: Node
         if is_outline and not quoted:
             in_schedule = self._in_schedule = was_in_schedule or kind == "schedule"
@@ -167,7 +168,7 @@ class _Builder:
         self._flush(node)
         for number, item in enumerate(items.iterchildren(etree.Element), start=1):
             printed = item.get("NumberOverride") or _numeral(number, items.get("Type") or "")
-            self._add_node(item, "level", node).label = bare_label(printed)
+            self._add_node(item, "item", node).label = bare_label(printed)
 
     def _take_label(self, element: Element, node: Node) -> None:
         printed = self._flattened(element, node) or element.get("value") or ""
