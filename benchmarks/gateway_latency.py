@@ -8,6 +8,7 @@ pricing and transcripts on. The exit status is 1 if a target is missed.
 
 import argparse
 import json
+import os
 import sys
 import tempfile
 import time
@@ -42,6 +43,15 @@ def timed_call(connection, token, path, body):
     return (first - began) * 1000, (ended - began) * 1000
 
 
+def cpu_ms(pid):
+    """The CPU time that a process has used, which a busy machine does not inflate. Linux only."""
+    stat = Path(f"/proc/{pid}/stat")
+    if not stat.exists():
+        return float("nan")
+    ticks = stat.read_text().rpartition(")")[2].split()[11:13]
+    return sum(map(int, ticks)) * 1000 / os.sysconf("SC_CLK_TCK")
+
+
 def medians(server, gateway, folder, wire, stream, calls):
     """The median (first, end) times of direct calls, and then of calls through the gateway."""
     path, body = request_for(wire, stream=stream, model=MODEL_ID, texts=CONVERSATION)
@@ -72,17 +82,20 @@ def main():
         ScriptedModel(lambda request: reply, record=False) as server,
         start_gateway(GatewayOptions(base_url=server.base_url), Path(name), {}) as gateway,
     ):
-        print("| Format | Reply | Direct, ms | Through the gateway, ms | Added, ms | Ratio |")
-        print("| --- | --- | --: | --: | --: | --: |")
+        medians(server, gateway, Path(name), "chat", False, 1)  # the prices load on first use
+        print("| Format | Reply | Direct, ms | Gateway, ms | Added, ms | Ratio | Its CPU, ms |")
+        print("| --- | --- | --: | --: | --: | --: | --: |")
         for wire in WIRES:
             for stream in (False, True):
+                cpu_before = cpu_ms(gateway.pid)
                 (_, direct), (_, through) = medians(
                     server, gateway, Path(name), wire, stream, calls
                 )
                 met &= through - direct < TARGET_MS
                 print(
                     f"| {wire} | {'streamed' if stream else 'whole'} | {direct:.2f} "
-                    f"| {through:.2f} | {through - direct:.2f} | {through / direct:.1f} |"
+                    f"| {through:.2f} | {through - direct:.2f} | {through / direct:.1f} "
+                    f"| {(cpu_ms(gateway.pid) - cpu_before) / calls:.2f} |"
                 )
         server.script = lambda request: slow
         print("\n| Format | First event, direct, ms | First event, gateway, ms | Last event, ms |")

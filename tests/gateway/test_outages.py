@@ -1,5 +1,5 @@
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import IncompleteRead
 
 import pytest
@@ -68,7 +68,9 @@ def test_a_cut_stream_is_an_outage_and_the_client_can_tell(gateway, server, wire
 
 def test_a_stream_that_ends_cleanly_but_early_is_cut_too(gateway, server):
     server.script = lambda request: Raw(events({"choices": [{"delta": {"content": "Ha"}}]}))
-    assert one_call(gateway, stream=True)[1].outage.reason == "stream_cut"
+    with open_trial(gateway) as trial, pytest.raises(IncompleteRead):
+        call(gateway, trial, stream=True)
+    assert trial.close().outage.reason == "stream_cut"
 
 
 OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
@@ -94,7 +96,10 @@ def test_a_failure_before_the_first_event_is_retried_unseen(gateway, server, wir
 
 def test_an_error_in_mid_stream_is_an_outage(gateway, server):
     server.script = lambda request: Raw(events({"type": "ping"}, OVERLOADED))
-    assert "Overloaded" in one_call(gateway, "anthropic", stream=True)[1].outage.message
+    # If the two events arrive together, nothing has been passed on and the call is tried again.
+    with open_trial(gateway) as trial, suppress(IncompleteRead):
+        call(gateway, trial, "anthropic", stream=True)
+    assert "Overloaded" in trial.close().outage.message
 
 
 def test_backing_off_is_off_the_agents_clock(gateway, server):
@@ -191,6 +196,14 @@ def test_a_server_that_is_down_is_an_outage(start):
     with ScriptedModel() as gone:
         gateway = start(base_url=gone.base_url, retries=0)
     assert reason_of(lambda: ask(gateway, MODEL, "hello")) == "provider_unavailable"
+
+
+def test_silence_is_an_outage_and_off_the_agents_clock(start, server):
+    gateway, over = start(silence_seconds=0.1, retries=0), threading.Event()
+    server.script = lambda request: over.wait(120) and Say("late", cut=True)
+    _, meter = one_call(gateway)
+    over.set()
+    assert meter.outage.reason == "provider_unavailable" and meter.backoff_seconds >= 0.1
 
 
 def test_repeated_outages_stop_that_model_alone_with_one_notice(start, server):

@@ -12,7 +12,7 @@ from paribus.gateway.client import Gateway
 from paribus.gateway.models import NoRoute
 from paribus.gateway.records import Meter, Route
 from paribus.gateway.wires import WIRES
-from paribus.gateway.wires.base import Message
+from paribus.gateway.wires.base import Message, Question
 from paribus.suite import Trial
 
 
@@ -52,7 +52,8 @@ def ask(
         messages.append(Message("user", prompt))
     else:
         messages += (Message(turn["role"], turn["content"]) for turn in prompt)
-    path, body = WIRES[endpoint.wire].question(endpoint.model_id, messages, max_tokens, temperature)
+    question = Question(endpoint.model_id, messages, max_tokens, temperature)
+    path, body = WIRES[endpoint.wire].request(question)
     prompts = [message.text for message in messages if message.role in ("system", "user")]
     with (
         gateway.open_trial(

@@ -35,8 +35,6 @@ class Delivery:
         splitter = EventSplitter()
         async for chunk in chunks:
             await self._pass_on(splitter.feed(chunk))
-            if self._has_seen_done:
-                break
         if rest := splitter.rest().strip():
             # Gemini breaks off a stream with a bare JSON error.
             await self._pass_on([(b"data: " if rest.startswith(b"{") else b"") + rest + b"\n\n"])

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Container
 from pathlib import Path
-from typing import Annotated, Self, get_args
+from typing import Self, get_args
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct, structs
+from msgspec import Struct, structs
 
 from paribus.errors import InputError, ParibusError
 from paribus.gateway.options import GatewayOptions
@@ -16,7 +16,6 @@ from paribus.gateway.transcripts import any_header
 
 _BUILT_IN = Path(__file__).with_name("models.toml")
 _FALLBACK_CLI = "opencode"
-_Word = Annotated[str, Meta(pattern=r"\A\S+\Z")]
 
 
 class NoRoute(ParibusError):
@@ -46,8 +45,8 @@ class _Provider(Struct, frozen=True):
     urls: dict[WireName, str]
     keys: tuple[str, ...] = ()
     wire: WireName = "chat"
-    cli: _Word = _FALLBACK_CLI
-    priced_as: _Word | None = None
+    cli: str = _FALLBACK_CLI
+    priced_as: str | None = None
 
     def __post_init__(self) -> None:
         for wire, url in self.urls.items():
@@ -59,11 +58,11 @@ class _Provider(Struct, frozen=True):
 
 
 class _Model(Struct, frozen=True):
-    openrouter: _Word | bool = True
-    direct: _Word | bool = True
-    provider: _Word | None = None
+    openrouter: str | bool = True
+    direct: str | bool = True
+    provider: str | None = None
     wires: tuple[WireName, ...] = ()
-    cli: _Word | None = None
+    cli: str | None = None
 
 
 class Endpoint(Struct, frozen=True, kw_only=True):

@@ -38,6 +38,11 @@ def read_entry(kind: type[_Entry], path: Path, section: str, name: str, values: 
         raise InputError(f"{place}: a name cannot be empty or hold spaces")
     if not isinstance(values, dict):
         raise InputError(f"{place}: should be a table of keys and values, not {values!r}")
+    for key, value in values.items():
+        if isinstance(value, str) and value.split() != [value]:
+            raise InputError(
+                f'{place}: key "{key}" cannot be empty or hold spaces, as {value!r} does'
+            )
     try:
         return typed_record(kind, values, "key", path.parent)
     except (InputError, ValueError) as error:

@@ -1,10 +1,18 @@
 """Anthropic Messages."""
 
-from collections.abc import Sequence
-
 from paribus.gateway.records import Usage
 from paribus.gateway.wires import base
-from paribus.gateway.wires.base import Json, Message, Reply, Wire, count, mapping, mappings, text_of
+from paribus.gateway.wires.base import (
+    Json,
+    Message,
+    Question,
+    Reply,
+    Wire,
+    count,
+    mapping,
+    mappings,
+    text_of,
+)
 
 # This format has no default of its own.
 _MAX_TOKENS = 4096
@@ -55,20 +63,14 @@ class AnthropicMessages(Wire):
             reasoning=count(counts, "output_tokens_details", "thinking_tokens"),
         )
 
-    def question(
-        self,
-        model: str,
-        messages: Sequence[Message],
-        max_tokens: int | None,
-        temperature: float | None,
-    ) -> tuple[str, Json]:
-        system, others = base.split_system(messages)
+    def request(self, question: Question) -> tuple[str, Json]:
+        system, others = base.split_system(question.messages)
         return "v1/messages", base.given(
-            model=model,
+            model=question.model,
             system=system,
             messages=base.turns(others),
-            max_tokens=max_tokens or _MAX_TOKENS,
-            temperature=temperature,
+            max_tokens=question.max_tokens or _MAX_TOKENS,
+            temperature=question.temperature,
         )
 
     def error(self, status: int, code: str, message: str) -> Json:

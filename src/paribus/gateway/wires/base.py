@@ -21,6 +21,15 @@ class Message(Struct, frozen=True):
     text: str
 
 
+class Question(Struct, frozen=True):
+    """A plain call, with no tools."""
+
+    model: str
+    messages: list[Message]
+    max_tokens: int | None
+    temperature: float | None
+
+
 @dataclass
 class Reply:
     """What has been read so far of one reply, streamed or whole."""
@@ -74,13 +83,7 @@ class Wire(ABC):
         """Put the provider's counts in the form that all formats share."""
 
     @abstractmethod
-    def question(
-        self,
-        model: str,
-        messages: Sequence[Message],
-        max_tokens: int | None,
-        temperature: float | None,
-    ) -> tuple[str, Json]:
+    def request(self, question: Question) -> tuple[str, Json]:
         """The path and body of a plain call."""
 
     def error(self, status: int, code: str, message: str) -> Json:

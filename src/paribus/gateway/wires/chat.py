@@ -1,10 +1,8 @@
 """OpenAI Chat Completions, which most providers and local servers also speak."""
 
-from collections.abc import Sequence
-
 from paribus.gateway.records import Usage
 from paribus.gateway.wires import base
-from paribus.gateway.wires.base import Json, Message, Reply, Wire, mapping, mappings
+from paribus.gateway.wires.base import Json, Message, Question, Reply, Wire, mapping, mappings
 
 
 class ChatCompletions(Wire):
@@ -36,18 +34,12 @@ class ChatCompletions(Wire):
     def usage(self, counts: Json) -> Usage | None:
         return base.openai_usage(counts, "prompt_tokens", "completion_tokens")
 
-    def question(
-        self,
-        model: str,
-        messages: Sequence[Message],
-        max_tokens: int | None,
-        temperature: float | None,
-    ) -> tuple[str, Json]:
+    def request(self, question: Question) -> tuple[str, Json]:
         return "v1/chat/completions", base.given(
-            model=model,
-            messages=base.turns(messages),
-            max_tokens=max_tokens,
-            temperature=temperature,
+            model=question.model,
+            messages=base.turns(question.messages),
+            max_tokens=question.max_tokens,
+            temperature=question.temperature,
         )
 
 

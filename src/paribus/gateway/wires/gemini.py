@@ -1,11 +1,20 @@
 """Gemini's generateContent, which names the model and the streaming in the path."""
 
-from collections.abc import Sequence
 from urllib.parse import quote
 
 from paribus.gateway.records import Usage
 from paribus.gateway.wires import base
-from paribus.gateway.wires.base import Json, Message, Reply, Wire, count, mapping, mappings, text_of
+from paribus.gateway.wires.base import (
+    Json,
+    Message,
+    Question,
+    Reply,
+    Wire,
+    count,
+    mapping,
+    mappings,
+    text_of,
+)
 
 
 def gemini_path(model: str, method: str) -> str:
@@ -55,21 +64,17 @@ class Gemini(Wire):
             reasoning=thoughts,
         )
 
-    def question(
-        self,
-        model: str,
-        messages: Sequence[Message],
-        max_tokens: int | None,
-        temperature: float | None,
-    ) -> tuple[str, Json]:
-        system, others = base.split_system(messages)
-        return f"v1beta/{gemini_path(model, 'generateContent')}", base.given(
+    def request(self, question: Question) -> tuple[str, Json]:
+        system, others = base.split_system(question.messages)
+        return f"v1beta/{gemini_path(question.model, 'generateContent')}", base.given(
             systemInstruction={"parts": [{"text": system}]} if system else None,
             contents=[
                 {"role": "model" if m.role == "assistant" else "user", "parts": [{"text": m.text}]}
                 for m in others
             ],
-            generationConfig=base.given(maxOutputTokens=max_tokens, temperature=temperature),
+            generationConfig=base.given(
+                maxOutputTokens=question.max_tokens, temperature=question.temperature
+            ),
         )
 
     def error(self, status: int, code: str, message: str) -> Json:

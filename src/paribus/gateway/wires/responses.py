@@ -1,10 +1,17 @@
 """OpenAI Responses."""
 
-from collections.abc import Sequence
-
 from paribus.gateway.records import Usage
 from paribus.gateway.wires import base
-from paribus.gateway.wires.base import Json, Message, Reply, Wire, mapping, mappings, text_of
+from paribus.gateway.wires.base import (
+    Json,
+    Message,
+    Question,
+    Reply,
+    Wire,
+    mapping,
+    mappings,
+    text_of,
+)
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
@@ -45,18 +52,12 @@ class Responses(Wire):
     def usage(self, counts: Json) -> Usage | None:
         return base.openai_usage(counts, "input_tokens", "output_tokens")
 
-    def question(
-        self,
-        model: str,
-        messages: Sequence[Message],
-        max_tokens: int | None,
-        temperature: float | None,
-    ) -> tuple[str, Json]:
+    def request(self, question: Question) -> tuple[str, Json]:
         return "v1/responses", base.given(
-            model=model,
-            input=base.turns(messages),
-            max_output_tokens=max_tokens,
-            temperature=temperature,
+            model=question.model,
+            input=base.turns(question.messages),
+            max_output_tokens=question.max_tokens,
+            temperature=question.temperature,
             store=False,
         )
 
