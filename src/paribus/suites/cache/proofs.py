@@ -1,5 +1,6 @@
 """When a verifier's agreement with a label is a proof about the two queries themselves."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from typing import Any
@@ -19,6 +20,10 @@ _SETTLES = {
 }
 # These let unlike parts pass as like.
 _LENIENT_SETTINGS = ("aliases", "tolerance", "relative_tolerance")
+# A part that is joined to its neighbours is only a piece of a formula: 2+3 in 2+3*4.
+_JOINED_BEFORE = re.compile(r"(?:[A-Za-z\d]|\d[.,]|[-+*/^(] *)\Z")
+_JOINED_AFTER = re.compile(r"[A-Za-z\d%(]|[.,]\d|(?<=\d)!| *[-+*/^)]")
+_MOST_PLACES = 20
 
 
 def is_proof(
@@ -63,9 +68,12 @@ def _surroundings(part: Any, query: str) -> set[tuple[str, str]]:
         return set()
     found = set()
     start = query.find(part)
-    while start >= 0:
-        before, after = query[:start], query[start + len(part) :]
-        found.add((before.strip().lstrip("¿¡"), _without_full_stop(after)))
+    for _ in range(_MOST_PLACES):
+        if start < 0:
+            break
+        end = start + len(part)
+        if not (_JOINED_BEFORE.search(query, 0, start) or _JOINED_AFTER.match(query, end)):
+            found.add((query[:start].strip().lstrip("¿¡"), _without_full_stop(query[end:])))
         start = query.find(part, start + 1)
     return found
 

@@ -97,7 +97,7 @@ def banking77(files: Sequence[Path]) -> Iterator[Candidate]:
 class _Sentences(Struct):
     sentence1: str | None
     sentence2: str | None
-    label: int
+    label: Literal[0, 1]
 
 
 def paws_x(files: Sequence[Path]) -> Iterator[Candidate]:
