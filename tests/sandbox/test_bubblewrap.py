@@ -102,6 +102,17 @@ def test_an_installation_into_dot_local_does_not_show_all_of_it(start, home):
     assert_runs_with_home_unseen(start(programs=[str(tool)]), "tool", home)
 
 
+def test_a_program_behind_the_alternatives_system_runs(start):
+    assert start(programs=["awk"]).run("awk 'BEGIN { print 1 }'").text == "1\n"
+
+
+def test_a_hidden_file_cannot_be_moved_out_from_under_its_mask(start, tmp_path):
+    secret = script(tmp_path / "a/b/fix", "SECRET")
+    box = start(workspace=tmp_path, hidden=[secret])
+    assert box.run("mv a/b c; mv a d; echo x >a/b/new").ok
+    assert box.run("grep -rs SECRET .").stdout == b""
+
+
 def test_a_mount_that_a_command_swapped_for_a_link_is_refused(start, tmp_path):
     (tmp_path / "work/inner").mkdir(parents=True)
     box = start(workspace=tmp_path / "work", mounts=[Mount(tmp_path / "work/inner", "/inner")])

@@ -1,5 +1,6 @@
 """What holds for every back end. Container tests do much at once, since each start is slow."""
 
+import os
 import socket
 
 import pytest
@@ -129,6 +130,7 @@ def test_files_are_copied_in_and_out(start, backend, tmp_path):
     (tmp_path / "in/deep").mkdir(parents=True)
     (tmp_path / "in/deep/run.sh").write_text("#!/bin/sh\necho 1 >$0.out; ln -s /etc/passwd $0.link")
     (tmp_path / "in/deep/run.sh").chmod(0o755)
+    os.utime(tmp_path / "in/deep/run.sh", (1e9, 1e9))
     box = start()
     folder = "tests" if backend == "none" else "/tests"
     box.copy_in(tmp_path / "in", folder)
@@ -136,6 +138,7 @@ def test_files_are_copied_in_and_out(start, backend, tmp_path):
     box.copy_out(folder, tmp_path / "back")
     assert (tmp_path / "back/deep/run.sh.out").read_text() == "1\n"
     assert str((tmp_path / "back/deep/run.sh.link").readlink()) == "/etc/passwd"
+    assert (tmp_path / "back/deep/run.sh").stat().st_mtime == 1e9
     with pytest.raises(FileNotFoundError):
         box.copy_out(f"{folder}/reward.txt", tmp_path / "reward")
 

@@ -120,14 +120,17 @@ def test_the_relay_and_host_programs_need_nothing_of_the_image(build, start, tmp
 
 
 @on_backends("podman")
-def test_a_snapshot_has_the_files_and_is_temporary(start):
-    box = start(workdir="/new/place", limits=Limits(cpus=1))
-    assert "cpus" in box.enforced
-    box.run("echo x >note")
-    with box.snapshot() as image:
-        box.close()
-        with start(image=image) as fresh:
-            assert fresh.run("cat /new/place/note").text == "x\n"
+def test_a_temporary_image_and_what_changed_in_it(start, tmp_path):
+    (tmp_path / "Dockerfile").write_text(f"FROM {TEST_IMAGE}\nCOPY Dockerfile /")
+    with (
+        Images("podman", pull=False).build_temporary(tmp_path) as image,
+        start(image=image, workdir="/new/place", limits=Limits(cpus=1)) as box,
+    ):
+        assert "cpus" in box.enforced
+        box.run("cat /Dockerfile >note; kill -INT 1; kill -KILL -1")
+        assert box.run("head -c 4 note").text == "FROM"
+        assert "/new/place/note" in box.changed_paths()
+        assert "/Dockerfile" not in box.changed_paths()
     assert subprocess.run(["podman", "image", "exists", image]).returncode == 1
 
 

@@ -57,7 +57,7 @@ def apk_to_apt(script: str) -> str:
 
 
 def _translated(text: str) -> str:
-    lead = _LEAD.findall(text)[0]
+    lead: str = _LEAD.findall(text)[0]
     command = text[len(lead) :].rstrip()
     words = re.sub(r"\\\n|(?<!\S)#.*", " ", command).split()
     if words[:1] in (["apk"], ["/sbin/apk"]):

@@ -16,7 +16,7 @@ import msgspec
 
 from paribus.contract import Unavailable
 from paribus.sandbox import relay_setup
-from paribus.sandbox.files import always_hidden, exposed, host_path
+from paribus.sandbox.files import always_hidden, anchors, exposed, host_path
 from paribus.sandbox.interface import (
     ENTER,
     MOUNT_MISSING,
@@ -91,7 +91,9 @@ class Bubblewrap(HostSandbox):
             self._read_only += relay_setup.relay_mounts(spec.socket)
         self._sources: dict[Path, Path] = {}
         hidden = [*spec.hidden, *always_hidden()]
-        self._masks = list(exposed(hidden, [*self._read_only, *self._writable]))
+        mounts = [*self._read_only, *self._writable]
+        self._masks = dict(exposed(hidden, mounts))
+        self._writable += anchors(self._masks, mounts)
 
     def _make_writable(self, inside: str) -> Path:
         parts = Path(inside).parts
@@ -118,7 +120,7 @@ class Bubblewrap(HostSandbox):
         ]
         system = [path for path in map(Path, SYSTEM_FOLDERS) if path.is_symlink()]
         steps += [("--symlink", str(path.readlink()), str(path)) for path in system]
-        for path, is_folder in self._masks:
+        for path, is_folder in self._masks.items():
             steps.append(("--tmpfs", path) if is_folder else ("--ro-bind", os.devnull, path))
         for link, target in self._toolchains.links.items():
             existing = host_path(str(link), mounts)
@@ -126,7 +128,7 @@ class Bubblewrap(HostSandbox):
                 steps.append(("--symlink", str(target), str(link)))
         for step in sorted(steps, key=lambda step: step[-1].count("/")):
             yield from step
-        for path in (*(path for path, is_folder in self._masks if is_folder), "/dev", "/"):
+        for path in (*(path for path, is_folder in self._masks.items() if is_folder), "/dev", "/"):
             yield from ("--remount-ro", path)
 
     def _execute(self, call: Call) -> Outcome:

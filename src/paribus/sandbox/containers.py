@@ -5,13 +5,13 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from paribus.contract import Unavailable
 from paribus.errors import InputError
 from paribus.sandbox import clients, relay_setup
-from paribus.sandbox.files import always_hidden, copy_over, exposed
+from paribus.sandbox.files import always_hidden, anchors, copy_over, exposed
 from paribus.sandbox.interface import (
     ENTER,
     IMAGE_MISSING,
@@ -26,8 +26,9 @@ from paribus.sandbox.processes import supervise
 from paribus.sandbox.scratch import Lease, remove_tree
 from paribus.sandbox.toolchains import find_for_image
 
-# The first process collects orphans. `command eval` keeps it alive when it cannot fork.
-_IDLE = "while :; do command eval 'sleep 86400 & wait' 2>/dev/null; done"
+# The first process collects orphans. No command may end it, by a signal or by leaving it unable
+# to fork, since a failed trial would then count as unavailable.
+_IDLE = "trap : HUP INT QUIT TERM; while :; do command eval 'sleep 86400 & wait' 2>&-; done"
 _PROBE = """mkdir -p "$0"; cd "$0" || exit; pwd; echo "$HOME"; echo "$PATH"; cd /sys/fs/cgroup
 echo $(cat memory.max memory/memory.limit_in_bytes); echo $(cat pids.max pids/pids.max)
 echo $(cat cpu.max cpu/cpu.cfs_quota_us); exit 7"""
@@ -98,8 +99,9 @@ class Container(Sandbox):
         blanks = {True: self._lease.files / "empty-folder", False: self._lease.files / "empty-file"}
         blanks[True].mkdir()
         blanks[False].touch()
-        masks = exposed([*spec.hidden, *always_hidden()], mounts)
-        return [*mounts, *(Mount(blanks[is_folder], path) for path, is_folder in masks)]
+        masks = dict(exposed([*spec.hidden, *always_hidden()], mounts))
+        mounts += anchors(masks, mounts)
+        return [*mounts, *(Mount(blanks[is_folder], path) for path, is_folder in masks.items())]
 
     def _probe(self, workdir: str | None) -> None:
         words = ["exec", self._id, "/bin/sh", "-c", _PROBE, workdir or "."]
@@ -149,12 +151,9 @@ class Container(Sandbox):
         clients.call(self.name, "stop", "-t", "0", self._id)
         clients.call(self.name, "start", self._id)
 
-    @contextmanager
-    def snapshot(self) -> Iterator[str]:
-        with closing(Lease()) as lease:
-            image = lease.claim_image(self.name)
-            clients.call(self.name, "commit", self._id, image)
-            yield image
+    def changed_paths(self) -> list[str]:
+        lines = clients.call(self.name, "diff", self._id).split("\n")
+        return sorted(line[2:] for line in lines if line.startswith(("A /", "C /")))
 
     def _as_root(self, *words: str) -> list[str]:
         return ["exec", "--user=0:0", self._id, *words]

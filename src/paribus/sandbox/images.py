@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -24,9 +24,18 @@ BASE_IMAGE_FOLDER = Path(__file__).with_name("base_image")
 
 _NAME = "localhost/paribus-task"
 _KEY_VERSION = b"1"
+_BUILD_SECONDS = 1800.0
 _LOG_BYTES = 4 << 20
 # Podman must live to tidy up after its caller was killed, and a broken pipe would kill it too.
 _OUTLIVE_READER = '{ "$@" 2>&1; echo $? >"$0"; } | { cat; cat >/dev/null; }; exit "$(cat "$0")"'
+
+
+class _Plan(Struct, frozen=True):
+    context: Path
+    dockerfile: Path
+    entries: list[Path]
+    recipe: Recipe
+    key: str
 
 
 class Images(Struct, frozen=True):
@@ -53,37 +62,61 @@ class Images(Struct, frozen=True):
         *,
         dockerfile: Path | None = None,
         exclude: Sequence[str] = (),
-        seconds: float = 1800.0,
+        seconds: float = _BUILD_SECONDS,
         log: Path | None = None,
     ) -> str:
         """Build unless that was done before, and return the image's name.
 
         The builder never sees `.git`, nor paths in the context that match an `exclude` pattern.
         """
-        dockerfile = dockerfile or context / "Dockerfile"
-        try:
-            text = dockerfile.read_bytes().decode("utf-8-sig", "surrogateescape")
-            recipe = rewrite(text, self.base_image, self.image_map)
-            entries = list(_entries(context, Path(), exclude))
-            key = _content_key(context, entries, recipe, [*map(self._fetch, recipe.images)])
-        except (OSError, ValueError) as error:
-            raise Unavailable(f"{dockerfile} cannot be built: {error}", BUILD_FAILED) from error
-        name = f"{_NAME}:{key}"
-        lock = private_folder("builds") / key
+        plan = self._plan(context, dockerfile, exclude)
+        name, lock = f"{_NAME}:{plan.key}", private_folder("builds") / plan.key
         lock.mkdir(exist_ok=True)
         with locked(lock):
             if not clients.image_id(self.backend, name):
-                with closing(Lease()) as lease:
-                    _stage(context, entries, recipe, lease.files)
-                    if complaint := self._run_builder(lease, name, seconds, log):
-                        clients.call(self.backend, "version")  # or else the engine is to blame
-                        raise Unavailable(f"the build of {dockerfile} {complaint}", BUILD_FAILED)
+                self._build(plan, name, seconds, log)
         return name
+
+    @contextmanager
+    def build_temporary(
+        self,
+        context: Path,
+        *,
+        dockerfile: Path | None = None,
+        exclude: Sequence[str] = (),
+        seconds: float = _BUILD_SECONDS,
+        log: Path | None = None,
+    ) -> Iterator[str]:
+        """As `build`, for an image of one trial's own, which ends with the block or its owner."""
+        with closing(Lease()) as lease:
+            name = lease.claim_image(self.backend)
+            self._build(self._plan(context, dockerfile, exclude), name, seconds, log)
+            yield name
 
     def remove(self, image: str) -> None:
         """Drop an image that `build` made, unless a container still uses it."""
         if image.startswith(f"{_NAME}:"):
             clients.attempt(self.backend, "rmi", image)
+
+    def _plan(self, context: Path, dockerfile: Path | None, exclude: Sequence[str]) -> _Plan:
+        dockerfile = dockerfile or context / "Dockerfile"
+        try:
+            text = dockerfile.read_bytes().decode("utf-8-sig", "surrogateescape")
+            if "\0" in text:
+                raise ValueError("it is not UTF-8 text; save it as UTF-8")
+            recipe = rewrite(text, self.base_image, self.image_map)
+            entries = list(_entries(context, Path(), exclude))
+            key = _content_key(context, entries, recipe, [*map(self._fetch, recipe.images)])
+        except (OSError, ValueError) as error:
+            raise Unavailable(f"{dockerfile} cannot be built: {error}", BUILD_FAILED) from error
+        return _Plan(context, dockerfile, entries, recipe, key)
+
+    def _build(self, plan: _Plan, name: str, seconds: float, log: Path | None) -> None:
+        with closing(Lease()) as lease:
+            _stage(plan, lease.files)
+            if complaint := self._run_builder(lease, name, seconds, log):
+                clients.call(self.backend, "version")  # or else the engine is to blame
+                raise Unavailable(f"the build of {plan.dockerfile} {complaint}", BUILD_FAILED)
 
     def _fetch(self, image: str) -> str:
         found, why = clients.image_id(self.backend, image), ""
@@ -150,11 +183,11 @@ def _content_key(context: Path, entries: list[Path], recipe: Recipe, parents: li
     return key.hexdigest()[:32]
 
 
-def _stage(context: Path, entries: list[Path], recipe: Recipe, folder: Path) -> None:
+def _stage(plan: _Plan, folder: Path) -> None:
     """Modes are set as the key records them, so that the user's umask does not shape an image."""
-    (folder / "Dockerfile").write_bytes(recipe.text.encode("utf-8", "surrogateescape"))
-    for entry in (Path(), *entries):
-        source, target = context.resolve() / entry, folder / "context" / entry
+    (folder / "Dockerfile").write_bytes(plan.recipe.text.encode("utf-8", "surrogateescape"))
+    for entry in (Path(), *plan.entries):
+        source, target = plan.context.resolve() / entry, folder / "context" / entry
         if source.is_dir() and not source.is_symlink():
             target.mkdir()
         else:

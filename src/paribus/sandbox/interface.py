@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
@@ -173,9 +173,9 @@ class Sandbox(ABC):
         absent = self.run(["/bin/sh", "-c", script, "sh", *programs], seconds=60).stdout
         return os.fsdecode(absent).split("\0")[:-1]
 
-    def snapshot(self) -> AbstractContextManager[str]:
-        """A temporary image of the files as they are now, without the mounts."""
-        raise no_images(self.name)
+    def changed_paths(self) -> list[str]:
+        """What was added to the image or changed in it, with the folders above. Not mounts."""
+        return []
 
     @abstractmethod
     def copy_in(self, source: Path, target: str) -> None:
