@@ -124,6 +124,10 @@ class AnswersSuite(Suite):
                     self._judge = Judge(self._gateway, options.judge, seconds, run_folder)
             yield self._gateway
 
+    def learn_spend(self, shared: Gateway | None, total_usd: float) -> None:
+        if shared is not None:
+            shared.set_spent_elsewhere(max(0.0, total_usd - shared.spent_usd()))
+
     def notices(self) -> Iterable[Notice]:
         return self._gateway.notices() if self._gateway else ()
 

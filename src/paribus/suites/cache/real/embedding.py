@@ -7,6 +7,7 @@ from paribus.suites.cache.decision import Pair, Verdict
 from paribus.suites.cache.real.encoder import DEFAULT_MODEL, Encoder
 from paribus.suites.cache.real.probes import ThresholdUnit, probe
 
+DEFAULT_THRESHOLD = 0.9
 # The last digits of a similarity depend on what else was in the batch.
 _DECIMALS = 5
 
@@ -17,7 +18,10 @@ class Embedding:
     threshold_unit = ThresholdUnit("threshold", "the lowest cosine similarity that hits", -1, 1)
 
     def __init__(
-        self, threshold: float = 0.9, model: str = DEFAULT_MODEL, folder: Path | None = None
+        self,
+        threshold: float = DEFAULT_THRESHOLD,
+        model: str = DEFAULT_MODEL,
+        folder: Path | None = None,
     ) -> None:
         self._threshold = self.threshold_unit.checked(threshold)
         self._encoder = Encoder(model, folder)

@@ -2,26 +2,21 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from decimal import Decimal
+from pathlib import Path
+from typing import Any
 
 from paribus.suites.cache.decision import Pair, Verdict
-from paribus.suites.cache.real.embedding import Embedding
+from paribus.suites.cache.real.embedding import DEFAULT_THRESHOLD, Embedding
+from paribus.suites.cache.real.encoder import DEFAULT_MODEL
 
 # "One" is left out, as it is more often a pronoun than a number.
-_NUMBER_WORDS = {
-    "zero": 0,
-    **{
-        word: value
-        for value, word in enumerate(
-            re.findall(
-                r"\w+",
-                "two three four five six seven eight nine ten eleven twelve thirteen fourteen "
-                "fifteen sixteen seventeen eighteen nineteen twenty",
-            ),
-            start=2,
-        )
-    },
-}
+_FROM_TWO = (
+    "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen twenty"
+)
+_NUMBER_WORDS = {"zero": 0} | {word: n for n, word in enumerate(_FROM_TWO.split(), start=2)}
 _NUMBER = re.compile(
     r"(?:(?<![\w)])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?"
     rf"|\b(?:{'|'.join(_NUMBER_WORDS)})\b"
@@ -42,14 +37,24 @@ _NEGATION = re.compile("|".join(_NEGATIONS))
 class Guarded(Embedding):
     """A refusal has no confidence, since no threshold would turn it into a hit."""
 
+    def __init__(
+        self,
+        threshold: float = DEFAULT_THRESHOLD,
+        model: str = DEFAULT_MODEL,
+        folder: Path | None = None,
+        ignore_context: str = "",
+    ) -> None:
+        super().__init__(threshold, model, folder)
+        self._ignored = {key.strip() for key in ignore_context.split(",")}
+
     async def __call__(self, pair: Pair) -> Verdict:
-        if guard := refusing_guard(pair):
+        if guard := refusing_guard(pair, self._ignored):
             return Verdict(False, tier_used=guard)
         return await super().__call__(pair)
 
 
-def refusing_guard(pair: Pair) -> str | None:
-    if (pair.context_a or None) != (pair.context_b or None):
+def refusing_guard(pair: Pair, ignored: Collection[str] = ()) -> str | None:
+    if _without(pair.context_a, ignored) != _without(pair.context_b, ignored):
         return "context"
     first, second = (
         unicodedata.normalize("NFKC", query).casefold() for query in (pair.query_a, pair.query_b)
@@ -59,6 +64,12 @@ def refusing_guard(pair: Pair) -> str | None:
     if len(_NEGATION.findall(first)) != len(_NEGATION.findall(second)):
         return "negation"
     return None
+
+
+def _without(context: Any, ignored: Collection[str]) -> Any:
+    if isinstance(context, dict):
+        context = {key: value for key, value in context.items() if key not in ignored}
+    return context or None
 
 
 def _numbers(text: str) -> list[Decimal]:
