@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from paribus.sandbox import Spec
+from paribus.contract import Unavailable
+from paribus.sandbox import SANDBOX_BROKEN, Spec
 from paribus.suites.repair import outside, trees
 from paribus.suites.repair.changes import Changes, UnusableWorkspace, find_changes
 from paribus.suites.repair.checks import CheckResult, run_checks
@@ -59,12 +60,30 @@ def grade(workspace: Workspace, logs: Path | None = None) -> Verdict:
     """
     if logs:
         logs.mkdir(parents=True, exist_ok=True)
-    verdict = _run_tests(workspace, logs)
+    verdict = _run_tests_or_blame(workspace, logs)
     if not workspace.site.task.lists_tests or len(verdict.failures) == len(verdict.checks):
         return verdict
     expected = _expected_tests(workspace.site)
     checks = [check.held_to(expected.get(check.stage, [])) for check in verdict.checks]
     return msgspec.structs.replace(verdict, checks=checks)
+
+
+def _run_tests_or_blame(workspace: Workspace, logs: Path | None) -> Verdict:
+    """An agent must not get its failure left out of the scores by breaking the sandbox."""
+    try:
+        return _run_tests(workspace, logs)
+    except Unavailable as error:
+        if error.reason != SANDBOX_BROKEN:
+            raise
+    with open_workspace(workspace.site) as untouched:
+        _run_tests(untouched, None)  # raises if the sandbox fails without the agent's help
+    try:
+        return _run_tests(workspace, logs)
+    except Unavailable as error:
+        if error.reason != SANDBOX_BROKEN:
+            raise
+        problem = "could not be made, as the agent's changes break the sandbox"
+        return Verdict([CheckResult("repro", problem, str(error))])
 
 
 def _run_tests(workspace: Workspace, logs: Path | None) -> Verdict:

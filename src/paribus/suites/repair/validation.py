@@ -26,7 +26,7 @@ _Finding = tuple[str, str]
 def validate_tasks(
     tasks: list[Task], settings: Settings, jobs: int, notes: list[Notice]
 ) -> Validation:
-    stop = Event()
+    stop, jobs = Event(), jobs or 1
 
     def problems_of(task: Task) -> list[Problem]:
         found: list[_Finding] = []

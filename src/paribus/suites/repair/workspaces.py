@@ -8,13 +8,18 @@ from pathlib import Path
 from msgspec import structs
 
 from paribus.contract import Unavailable
-from paribus.sandbox import Sandbox, Spec, open_sandbox, scratch_folder
+from paribus.sandbox import SANDBOX_BROKEN, Sandbox, Spec, open_sandbox, scratch_folder
 from paribus.suites.repair import trees
 from paribus.suites.repair.changes import Changes, UnusableWorkspace, find_changes
 from paribus.suites.repair.git import apply_patch
 from paribus.suites.repair.sites import Site
 
 _NAMES_A_COMMAND = 200
+# A name that ends in a slash must be a real folder, and any other a plain file, or else absent.
+_MAKE_WAY = """for name; do path=${name%/}
+if [ -L "$path" ] || { [ "$name" = "$path" ] && [ -d "$path" ]; } ||
+{ [ "$name" != "$path" ] && [ -e "$path" ] && [ ! -d "$path" ]; }
+then rm -rf -- "$path" || exit; fi; done"""
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Workspace:
         elif changes.graded:
             staged = self._emptied("staged")
             changes.apply(source, staged)
-            self.remove(changes.graded)
+            self.remove([name for name in changes.graded if self._is_in_the_way(name, changes)])
             self.box.copy_in(staged, ".")
 
     def add(self, files: dict[str, str]) -> None:
@@ -56,15 +61,24 @@ class Workspace:
         for name, source in files.items():
             trees.place(Path(source).resolve(), target, name)
         if files and not self.folder:
-            self.remove(list(files), must=False)
+            folders = {str(above) for name in files for above in Path(name).parents[:-1]}
+            self._on_each(_MAKE_WAY, sorted([*(f"{folder}/" for folder in folders), *files]))
             self.box.copy_in(target, ".")
 
-    def remove(self, names: Sequence[str], must: bool = True) -> None:
+    def remove(self, names: Sequence[str]) -> None:
+        self._on_each('rm -rf -- "$@"', names)
+
+    def _is_in_the_way(self, name: str, changes: Changes) -> bool:
+        """A copy overwrites a plain file by itself, which saves a call to the engine."""
+        path = self.site.pristine / name
+        return path.is_symlink() or path.is_dir() or name in changes.deleted
+
+    def _on_each(self, script: str, names: Sequence[str]) -> None:
         for start in range(0, len(names), _NAMES_A_COMMAND):
-            outcome = self.box.run(["rm", "-rf", "--", *names[start : start + _NAMES_A_COMMAND]])
-            if must and not outcome.ok:
+            words = ["/bin/sh", "-c", script, "sh", *names[start : start + _NAMES_A_COMMAND]]
+            if not (outcome := self.box.run(words)).ok:
                 message = f"cannot clear files from the container: {outcome.text.strip()}"
-                raise Unavailable(message, "sandbox_broken")
+                raise Unavailable(message, SANDBOX_BROKEN)
 
     def apply_fix(self, fix: Path, log: Path | None = None) -> None:
         """Apply a sealed patch or script. Raises `GitError` if a patch does not fit."""

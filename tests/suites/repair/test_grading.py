@@ -1,0 +1,185 @@
+"""Finding an agent's changes, and grading one live workspace again and again."""
+
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from paribus.suites.repair import trees
+from paribus.suites.repair.changes import find_changes
+from paribus.suites.repair.diffs import write_diff
+from paribus.suites.repair.git import apply_patch
+from paribus.suites.repair.grading import grade
+from paribus.suites.repair.listings import listed_in_output
+from paribus.suites.repair.protection import Protection
+from paribus.suites.repair.settings import Settings
+from paribus.suites.repair.sites import open_site, shared_folder
+from paribus.suites.repair.sources import read_folder
+from paribus.suites.repair.task import Check, Task
+from paribus.suites.repair.workspaces import open_workspace
+from repair_support import BUGGY, FIX, FIXED, PLAIN, patch, write_files, write_task
+from sandbox_support import require_bubblewrap
+
+
+@pytest.fixture
+def live(project):
+    require_bubblewrap()
+    with shared_folder() as shared:
+
+        def work_and_grade(files, *commands):
+            (task,) = read_folder(write_task(project, files=files), [])
+            with open_site(task, Settings(), shared) as site, open_workspace(site) as workspace:
+                for command in commands:
+                    assert workspace.box.run(command).ok
+                    yield grade(workspace)
+
+        yield work_and_grade
+
+
+def test_a_live_workspace_is_graded_in_rounds_and_never_gets_the_hidden_tests(live):
+    first, second = live(
+        PLAIN, "sed -i 's/1:/:2/' calc.py", "sed -i 's/:2/:/' calc.py && test ! -e test_more.py"
+    )
+    assert "assert total([1, 2, 4]) == 7" in first.failing_output
+    assert (second.resolved, second.failing_output) == (True, "")
+
+
+def test_a_plain_script_can_be_held_to_its_last_words(live):
+    files = PLAIN | {
+        "task.toml": 'tests.repro = { command = "python3 test_calc.py", expect = ["all done"] }',
+        "workspace/test_calc.py": PLAIN["workspace/test_calc.py"] + "print('all done')\n",
+        "sealed/test_more.py": None,
+    }
+    leaves, fixes = live(files, "echo 'exit(0)' >>calc.py", f"sed -i '$d' calc.py; {FIX}")
+    assert 'did not print "all done"' in leaves.summary
+    assert fixes.resolved
+
+
+def test_with_no_reference_the_unfixed_code_tells_which_tests_there_are(live):
+    files = {"sealed/solution.patch": None, "sealed/test_more.py": None}
+    leaves, fixes = live(
+        files, "echo 'import os; os._exit(0)' >>calc.py", f"sed -i '$d' calc.py; {FIX}"
+    )
+    assert (leaves.resolved, fixes.resolved) == (False, True)
+
+
+def test_a_test_that_only_the_reference_has_is_not_expected(live):
+    fixed = f"{FIXED}\n\ndef test_brought_along():\n    pass\n"
+    files = {
+        "workspace/test.sh": "python3 -m pytest -q calc.py test_calc.py\n",
+        "sealed/solution.patch": patch("calc.py", BUGGY, fixed),
+        "sealed/test_more.py": None,
+    }
+    assert [verdict.resolved for verdict in live(files, FIX)] == [True]
+
+
+def sort_change(project, name, text, before=None, **task):
+    old = write_files(project, "old", {"app.py": "", "lib/test_lib.py": "", **(before or {})})
+    trees.copy_tree(old, new := project.folder / "new")
+    write_files(project, "new", {name: text})
+    changes = find_changes(old, new, Protection(Task(id="t", format="", digest="", **task)))
+    return [kind for kind, names in vars(changes).items() if name in names]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("app.py", ["written"]),
+        ("helpers/latest.py", ["written"]),
+        ("lib/json.py", ["written"]),
+        ("lib/test_lib.py", ["tampered"]),
+        ("lib/conftest.py", ["tampered"]),
+        ("unittest/__init__.py", ["tampered"]),
+        ("argparse.py", ["tampered"]),
+        ("x.dist-info/entry_points.txt", ["tampered"]),
+        ("node_modules/jest/index.js", ["tampered"]),
+        (".cargo/config.toml", ["tampered"]),
+        ("main_test.go", ["left_out"]),
+        ("lib/__pycache__/test_lib.cpython-311.pyc", []),
+        ("target/CACHEDIR.TAG", []),
+        (".git/config", []),
+    ],
+)
+def test_where_a_change_belongs(project, name, expected):
+    assert sort_change(project, name, "changed") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "expected"),
+    [
+        ("ci/run.sh", {"checks": (Check("repro", "sh ./ci/run.sh -v"),)}, "tampered"),
+        ("data/a.csv", {"protected": ("data/",)}, "tampered"),
+        ("data/a.csv", {"protected": ("data/**/*.csv",)}, "tampered"),
+        ("lib/data/a.csv", {"protected": ("/data",)}, "written"),
+        ("conftest.py", {"editable": ("conftest.py",)}, "written"),
+    ],
+)
+def test_a_task_says_what_is_protected(project, name, task, expected):
+    assert sort_change(project, name, "new", {name: "old"}, **task) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("addition", "expected"),
+    [
+        ("[project]\nname = 'x'\n", "written"),
+        ("addopts = '--co'\n", "tampered"),
+        ("[tool]\npytest.addopts = ['--co']\n", "tampered"),
+    ],
+)
+def test_only_the_runners_part_of_shared_settings_is_protected(project, addition, expected):
+    text = "[tool.pytest.ini_options]\ntestpaths = ['lib']\n"
+    before = {"pyproject.toml": text}
+    assert sort_change(project, "pyproject.toml", text + addition, before) == [expected]
+
+
+_NAMES = st.sampled_from(["a", "b/c", "b/d é", 'q"\\', "b/e/f"])
+_TREES = st.dictionaries(_NAMES, st.tuples(st.text("ab \r\n", max_size=12), st.booleans()))
+
+
+@settings(max_examples=40)
+@given(_TREES, _TREES)
+def test_the_kept_diff_and_the_graded_copy_both_give_the_agents_tree(tmp_path_factory, old, new):
+    root = tmp_path_factory.mktemp("trees")
+    for folder, files in (("old", old), ("new", new)):
+        (root / folder).mkdir()
+        for name, (text, is_program) in files.items():
+            (path := root / folder / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+            path.chmod(0o755 if is_program else 0o644)
+    changes = find_changes(root / "old", root / "new", None)
+    assert changes.graded == sorted(n for n in old | new if old.get(n) != new.get(n))
+    write_diff(root / "old", root / "new", changes.graded, root / "diff")
+    trees.copy_tree(root / "old", root / "copied")
+    changes.apply(root / "new", root / "copied")
+    subprocess.run(["git", "apply", "--allow-empty", "../diff"], cwd=root / "old", check=True)
+    for result in ("old", "copied"):
+        assert find_changes(root / result, root / "new", None).graded == []
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        str.rstrip,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda t: t.replace(",2", ",5"),
+    ],
+)
+def test_a_patch_survives_an_editor(project, resave):
+    folder = write_files(project, "code", {"calc.py": BUGGY})
+    (fix := project.folder / "fix.patch").write_bytes(
+        resave(patch("calc.py", BUGGY, FIXED)).encode()
+    )
+    apply_patch(fix, folder)
+    assert (folder / "calc.py").read_text() == FIXED
+
+
+def test_a_skipped_test_is_not_a_passed_one():
+    output = (
+        "--- PASS: TestA (0.00s)\n--- SKIP: TestB (0.00s)\ntest c ... ok\ntest d ... ignored\n"
+        "ok 1 - e\nok 2 - f # SKIP\nnot ok 3 - g\n"
+        "test_h (m.C.test_h) ... noise\nok\ntest_i (m.C.test_i) ... skipped 'no'\n"
+        "Ran 2 tests in 0.001s\n\nOK (skipped=1)\n"
+    )
+    passed = {name for name, ok in listed_in_output(output).items() if ok}
+    assert passed == {"TestA", "c", "e", "test_h (m.C.test_h)", "unittest's test number 1"}
