@@ -29,4 +29,5 @@ def make_case(
 
 
 def tool_output(shown: dict[str, Any]) -> ToolOutput:
-    return ToolOutput(**shown | {name: unpack(shown[name]) for name in ("text", "stderr")})
+    text, stderr = unpack(shown["text"]), unpack(shown["stderr"])
+    return ToolOutput(text, stderr, shown["command"], shown["exit_code"], shown["payload_bytes"])

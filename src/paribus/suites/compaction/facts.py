@@ -15,7 +15,7 @@ _TROUBLE = re.compile(
 )
 _EXCEPTION = re.compile(r"[a-z](?:Error|Exception)(?::|$)|^E {3}")
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\)")
-_FRAME = re.compile(r'File ".*", line \d|^\s+at \S.*:\d+\)?$')
+_FRAME = re.compile(r'File "[^"]*", line \d|^\s+at \S.*:\d+\)?$')
 _SUMMARY = re.compile(r"\b\d+ (?:passed|passing)\b|^test result: |^Ran \d+ tests?\b|^Tests?:\s")
 
 _SECRET = re.compile(

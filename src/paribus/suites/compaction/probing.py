@@ -32,7 +32,7 @@ class Probe:
             if command_line(arm) is not None
             else python_arm(arm, model, method="compact")
         )
-        self._owner = getattr(self._compact, "__self__", self._compact)
+        self._owner: Any = getattr(self._compact, "__self__", self._compact)
         self._loop: asyncio.Runner | None = None
 
     def __call__(self, output: ToolOutput) -> dict[str, Any]:

@@ -15,9 +15,6 @@ _PREFIX = (
 _ONE_ITEM = rb" ++\S++(?: ++(?:[(\[v]?0\S*+|[kmg]i?b\)?|\.\.\.|over|\(from [^)]*+\)))*+ *+$"
 
 _BUILD = {
-    "progress_bar": rb"[^%|]*+%(?:\|| \|[ 0.]++[kmg]?i?b/s| ?\[[=#>.])|(?:\xe2\x94\x81){5}",
-    "transfer": rb"(?:remote: )?(?:counting|compressing|receiving|resolving|unpacking) "
-    rb"(?:objects|deltas): ++0++%|progress \(0++\)",
     "compiler_command": rb"(?:\[[ 0/%]++\] )?+(?:libtool: \w++: ++"
     rb"|(?:/[\w/]*/)?(?:ba)?sh \S*libtool )"
     rb"|(?:\[[ 0/%]++\] )?+(?:ccache )?(?:/[\w/.-]*/)?+(?:\w++-(?:\w++-)?linux-gnu-)?+"
@@ -31,6 +28,9 @@ _BUILD = {
     "download": rb"(?:downloading|downloaded|using cached|collecting|fetching|go: downloading)"
     + _ONE_ITEM
     + rb"|get:0++ |download(?:ing|ed) from \S++ https?://",
+    "progress_bar": rb"[^%|]{0,120}+%(?:\|| \|[ 0.]++[kmg]?i?b/s| ?\[[=#>.])|(?:\xe2\x94\x81){5}",
+    "transfer": rb"(?:remote: )?(?:counting|compressing|receiving|resolving|unpacking) "
+    rb"(?:objects|deltas): ++0++%|progress \(0++\)",
     "satisfied": rb"requirement already satisfied: ",
     "install": rb"(?:\[[ 0/]++\] )?(?:installing|unpacking|setting up|verifying|preparing to unpack"
     rb"|selecting previously unselected package|-- installing:)" + _ONE_ITEM,
