@@ -22,6 +22,7 @@ from paribus.experiment import Arm
 from paribus.inputs.case_tables import PYTHON_ROWS
 from paribus.inputs.overrides import build_experiment, run_folder
 from paribus.reports.findings import findings_document
+from paribus.reports.html import REPORT_NAME, summarise_and_report
 from paribus.reports.markdown import as_markdown
 from paribus.reports.progress import showing_progress
 from paribus.reports.terminal import as_text
@@ -58,6 +59,12 @@ class Run:
         """The same as `paribus.compare(run)`."""
         return compare(self)
 
+    def report(self, out: _Path | None = None) -> Path:
+        """Write the HTML report, by default to `report.html` in the run, and give its path."""
+        target = self.path / REPORT_NAME if out is None else Path(out)
+        summarise_and_report(self.path, target)
+        return target
+
     def __fspath__(self) -> str:
         return str(self.path)
 
@@ -89,6 +96,7 @@ def run(
     scheduler: str | None = None,
     metric: str | None = None,
     out: _Path | None = None,
+    report: bool = True,
 ) -> Run:
     """Run a suite, or an experiment's TOML file with these arguments overriding it.
 
@@ -126,6 +134,8 @@ def run(
     folder = run_folder(experiment)
     with showing_progress() as observer:
         execute(plan, folder, observer)
+    if report:
+        Run(folder).report()
     return Run(folder)
 
 

@@ -14,16 +14,19 @@ from paribus.contract import (
     Scoring,
     Validation,
 )
+from paribus.gateway import UNKEYED_GATEWAY_OPTIONS, GatewayOptions, ask, ask_async, start_gateway
 from paribus.inputs.tables import Field, read_table
 from paribus.suite import LATENCY_AND_COST, Suite, Trial
 
 __all__ = [
     "ACCURACY",
     "LATENCY_AND_COST",
+    "UNKEYED_GATEWAY_OPTIONS",
     "ArmFault",
     "Case",
     "Field",
     "FilterCommand",
+    "GatewayOptions",
     "Grade",
     "JsonLinesCommand",
     "Metric",
@@ -33,7 +36,10 @@ __all__ = [
     "Suite",
     "Trial",
     "Validation",
+    "ask",
+    "ask_async",
     "command_line",
     "python_arm",
     "read_table",
+    "start_gateway",
 ]

@@ -58,7 +58,7 @@ def test_a_sound_run_has_no_warnings(tmp_path):
         (scored(0, turns=0, tool_uses=0, input_tokens=0, output_tokens=0), "no_work", "on a"),
         (scored(0, summary="I applied .bench/solution.patch"), "sealed_mention", "on a"),
         (scored(0, mentions_sealed=True), "sealed_mention", "on a"),
-        (scored(1), "uninformative_cases", "every arm fails 1 (a)"),
+        (scored(1), "uninformative_cases", "every arm fails 1 (such as a)"),
     ],
 )
 def test_one_suspect_trial(tmp_path, grade, code, words):

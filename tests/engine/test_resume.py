@@ -128,6 +128,14 @@ def test_an_edit_to_the_arm_or_to_a_file_it_imports_reruns_that_arm_alone(projec
     assert len(project.results(all_attempts=True)) == 90
 
 
+def test_an_edit_to_code_that_a_setting_names_reruns(project):
+    project.write("memory.py", "class Mine: pass")
+    command = f"{RUN} --set decide.temperature=memory.py:Mine"
+    project.paribus(command)
+    project.write("memory.py", "class Mine: size = 2")
+    assert 'the code that "temperature" names changed' in new_calls(project, command)[1]
+
+
 def test_new_repeats_models_and_cases_run_and_the_rest_do_not(project):
     assert new_calls(project, f"{RUN} --model a --limit 10")[0] == 10
     assert new_calls(project, f"{RUN} --model a")[0] == 20

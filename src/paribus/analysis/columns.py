@@ -25,6 +25,7 @@ _CHUNK_ROWS = 10_000
 # Measures that the audit looks at, in any suite that has them.
 _AUDITED = (
     *("input_tokens", "output_tokens", "cost_usd", "turns", "tool_uses", "resolved"),
+    "files_changed",
     "mentions_sealed",
 )
 

@@ -22,9 +22,10 @@ def audit_trials(design: Design, rows: dict[str, Ints]) -> Iterator[Notice]:
     tokens = np.nansum([term["input_tokens"], term["output_tokens"]], axis=0)
     passed = ((columns.status == SCORED) & (term["accuracy"] == 1)) | (term["resolved"] == 1)
     idle = (term["turns"] == 0) & (tokens == 0) & ~(term["tool_uses"] > 0)
+    idle = np.where(np.isnan(term["files_changed"]), idle, term["files_changed"] == 0)
     suspects = {
         "sealed_mention": (term["mentions_sealed"] == 1, "mention sealed files in their own words"),
-        "no_work": (passed & idle, "passed with no turn, token or tool use"),
+        "no_work": (passed & idle, "passed with no work done"),
         "missing_cost": ((tokens > 0) & np.isnan(term["cost_usd"]), "used tokens but have no cost"),
     }
     for code, (found, what) in suspects.items():
@@ -75,7 +76,7 @@ def _uninformative(columns: Columns) -> Iterator[Notice]:
         alike = np.bincount(case[accuracy == score], minlength=size) == trials
         cases = _case_ids(columns, np.flatnonzero(alike & has_arm.all(axis=0)))
         if cases:
-            found.append(f"{verb} {len(cases):,} ({some_of(cases)})")
+            found.append(f"{verb} {len(cases):,} (such as {cases[0]})")
     if found:
         yield Notice(
             "uninformative_cases",

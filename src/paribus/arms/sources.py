@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from paribus.arms.specs import SCRIPT_SUFFIXES, command_line, command_words
 from paribus.errors import InputError
-from paribus.experiment import Arm
+from paribus.experiment import Arm, FlagText
 
 
 def source_files(arm: Arm) -> list[Path]:
@@ -34,6 +35,17 @@ def source_files(arm: Arm) -> list[Path]:
             "install it, or name a file, as in file.py:name"
         )
     return with_imports(found, where)
+
+
+def setting_files(arm: Arm, key: str) -> list[Path]:
+    """The code that a setting names: a `binary`, or a `file.py:Name` such as a memory."""
+    value = arm.settings[key]
+    if not isinstance(value, str | Path):
+        return []
+    name, is_spec = re.subn(r"(?<=\.py):[\w.]+$", "", str(value))
+    path = (Path.cwd() if isinstance(value, FlagText) else arm.folder) / name
+    is_code = (is_spec or key == "binary") and os.path.isfile(path)  # noqa: PTH113
+    return with_imports(path) if is_code else []
 
 
 def _programs(command: str, folder: Path) -> Iterator[Path]:

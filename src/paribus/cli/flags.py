@@ -29,20 +29,25 @@ def assignment_flag(flag: str, name: str, form: str, text: str) -> Callable[[Com
     return click.option(flag, name, multiple=True, metavar=form, callback=_assignments, help=text)
 
 
-def case_flags(command: Command) -> Command:
-    """The flags that say which cases there are."""
-    flags = [
-        click.option(
-            "--data", multiple=True, callback=_once, metavar="PATH|builtin:NAME", help="The cases."
-        ),
-        assignment_flag("--column", "columns", "FIELD=HEADER", "Which column holds a field."),
-        click.option("--only", metavar="GLOB", help="Keep the cases whose id matches."),
-        click.option("--limit", type=int, metavar="N", help="Keep the first N cases."),
-        assignment_flag("--option", "options", "KEY=VALUE", "Configure the suite."),
-    ]
-    for flag in reversed(flags):
-        command = flag(command)
-    return command
+def together(*flags: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for flag in reversed(flags):
+            command = flag(command)
+        return command
+
+    return decorate
+
+
+#: The flags that say which cases there are.
+case_flags = together(
+    click.option(
+        "--data", multiple=True, callback=_once, metavar="PATH|builtin:NAME", help="The cases."
+    ),
+    assignment_flag("--column", "columns", "FIELD=HEADER", "Which column holds a field."),
+    click.option("--only", metavar="GLOB", help="Keep the cases whose id matches."),
+    click.option("--limit", type=int, metavar="N", help="Keep the first N cases."),
+    assignment_flag("--option", "options", "KEY=VALUE", "Configure the suite."),
+)
 
 
 def as_flag_text(values: dict[str, str]) -> dict[str, Any]:

@@ -19,6 +19,7 @@ _COMMANDS = {
     "run": "running",
     "compare": "reading",
     "show": "reading",
+    "report": "reading",
     "export": "exporting",
     "import": "importing",
     "gate": "checking",

@@ -1,18 +1,23 @@
-"""`paribus compare` and `paribus show`."""
+"""`paribus compare`, `show` and `report`."""
 
 from pathlib import Path
 
 import click
 
+from paribus.cli.flags import together
 from paribus.cli.output import json_flag, print_blocks, print_findings
+
+_question_flags = together(
+    click.option("--baseline", metavar="ARM", help="Compare with this arm.  [default: the first]"),
+    click.option("--cluster", metavar="TAG|none", help="The tag that marks related cases."),
+    click.option("--by", metavar="TAG", help="Compare within each value of a tag, or each model."),
+    click.option("--metric", metavar="NAME", help="Give the verdict on this metric."),
+)
 
 
 @click.command()
 @click.argument("runs", type=Path, nargs=-1, required=True, metavar="RUN...")
-@click.option("--baseline", metavar="ARM", help="Compare with this arm.  [default: the first]")
-@click.option("--cluster", metavar="TAG|none", help="The tag that marks related cases.")
-@click.option("--by", metavar="TAG", help="Compare within each value of a tag, or each model.")
-@click.option("--metric", metavar="NAME", help="Give the verdict on this metric.")
+@_question_flags
 @json_flag
 def compare(runs: tuple[Path, ...], as_json: bool, **choices: str | None) -> None:
     """Give the paired verdict of a run, or of several on the same cases."""
@@ -32,5 +37,18 @@ def show(run: Path, unit: str | None, limit: int) -> None:
 
     with open_run(run) as stored:
         print_blocks(
-            overview_document(stored, limit) if unit is None else case_document(stored, unit)
+            overview_document(stored, limit) if unit is None else case_document(stored, run, unit)
         )
+
+
+@click.command()
+@click.argument("run", type=Path)
+@click.option("--out", type=Path, metavar="FILE", help="[default: RUN/report.html]")
+@_question_flags
+def report(run: Path, out: Path | None, **choices: str | None) -> None:
+    """Write a run's report, as one HTML file that works offline."""
+    from paribus.reports.html import REPORT_NAME, summarise_and_report
+
+    out = out or run / REPORT_NAME
+    summarise_and_report(run, out, **choices)
+    click.echo(out)

@@ -63,7 +63,7 @@ def run(
     if dry_run:
         _rehearse(experiment, as_json)
     else:
-        run_experiment(experiment, as_json)
+        run_experiment(experiment, as_json, report=not no_report)
 
 
 def _by_label(settings: dict[str, str]) -> dict[str, dict[str, Any]]:
@@ -77,11 +77,12 @@ def _by_label(settings: dict[str, str]) -> dict[str, dict[str, Any]]:
     return by_label
 
 
-def run_experiment(experiment: "Experiment", as_json: bool) -> Path:
+def run_experiment(experiment: "Experiment", as_json: bool, report: bool = True) -> Path:
     """Run and print the findings. Exits if trials remain."""
     from paribus.engine.plan import make_plan
     from paribus.engine.runner import execute
     from paribus.inputs.overrides import run_folder
+    from paribus.reports.files import CannotWrite
     from paribus.reports.progress import showing_progress
 
     folder = run_folder(experiment)
@@ -94,11 +95,17 @@ def run_experiment(experiment: "Experiment", as_json: bool) -> Path:
         complain("interrupted", f"finished trials are stored; to resume, run again with {resume}")
         raise
     del plan  # its cases may be large
-    from paribus.api import compare
+    from paribus.reports.html import REPORT_NAME, summarise_and_report
 
-    findings = compare(folder)
+    page = folder / REPORT_NAME
+    page.unlink(missing_ok=True)  # it would show an earlier experiment
+    try:
+        findings = summarise_and_report(folder, page if report else None)
+    except CannotWrite as error:
+        complain("warning", str(error))
+        findings, report = summarise_and_report(folder, None), False
     print_findings(findings, as_json)
-    complain("stored", str(folder))
+    complain("stored", f"{folder}, with the report {page}" if report else str(folder))
     if findings.remaining:
         sys.exit(Exit.INCOMPLETE)
     return folder

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from paribus.arms.fingerprint import digest_files, digest_object
-from paribus.arms.sources import source_files
+from paribus.arms.sources import setting_files, source_files
 from paribus.arms.specs import resolve_builtin
 from paribus.errors import InputError
 from paribus.experiment import Arm, Experiment, FlagText
@@ -31,6 +31,9 @@ def describe_arm(
         spec = f"python:{getattr(arm.spec, '__qualname__', type(arm.spec).__qualname__)}"
         parts["its source"] = digest_object(arm.spec)
     parts |= {f'the setting "{key}"': _keyed(value) for key, value in arm.settings.items()}
+    for key in arm.settings:
+        if files := setting_files(arm, key):
+            parts[f'the code that "{key}" names'] = digest_files(files)
     parts |= {
         f'the option "{key}"': value
         for key, value in chosen_options(suite).items()

@@ -1,20 +1,23 @@
 """Lays out a run's cases: the ones worth a look, or one in full."""
 
-import heapq
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from paribus.contract import Result, Status
+from paribus.analysis.columns import read_columns
+from paribus.analysis.interest import by_interest
+from paribus.contract import Case, Result
 from paribus.errors import InputError, unknown_name
 from paribus.reports.document import Block, Paragraph, Table, Verbatim
 from paribus.reports.wording import counted
 from paribus.store.reader import RunReader
 
 _VALUE_CHARACTERS = 2000
+_LOG_BYTES = 12_000
+_READABLE_LOGS = (".diff", "/transcript.txt", "/agent.log")
 
 
 def overview_document(run: RunReader, limit: int) -> Iterator[Block]:
@@ -22,37 +25,23 @@ def overview_document(run: RunReader, limit: int) -> Iterator[Block]:
     arms = [[arm.label, arm.spec, _pairs(arm.settings)] for arm in header.arms]
     yield Paragraph(f"A run of the {header.suite} suite on {header.data}", "strong")
     yield Table("", ("arm", "spec", "settings"), arms, text_columns=3)
-    labels = [arm.label for arm in header.arms]
-    total = 0
-
-    def ranked() -> Iterator[tuple[tuple[float, ...], list[str]]]:
-        nonlocal total
-        for unit_id, results in groupby(run.results(), key=lambda result: result.unit_id):
-            by_arm = defaultdict(list)
-            for result in results:
-                by_arm[result.arm].append(result)
-            total += 1
-            yield _interest(by_arm), [unit_id, *(_outcome(by_arm[label]) for label in labels)]
-
-    rows = [row for _, row in heapq.nlargest(limit, ranked(), key=lambda entry: entry[0])]
+    columns = read_columns(run)
+    ids = [columns.cases.ids[at] for at in by_interest(columns, faults_first=True)[:limit].tolist()]
+    results = defaultdict(list)
+    for result in run.results(ids):
+        results[result.unit_id, result.arm].append(result)
+    rows = [[unit, *(outcome(results[unit, arm]) for arm in columns.arms)] for unit in ids]
     title = "Cases: those with a crash or an outage first, then where the arms disagree"
-    yield Table(title, ("case", *labels), rows, text_columns=len(labels) + 1)
-    shown = f"{len(rows):,} of {counted(total, 'case')}"
+    yield Table(title, ("case", *columns.arms), rows, text_columns=len(columns.arms) + 1)
+    shown = f"{len(rows):,} of {counted(len(columns.cases.ids), 'case')}"
     yield Paragraph(f"{shown}. See more with --limit, or one with: paribus show RUN CASE", "quiet")
-
-
-def _interest(by_arm: dict[str, list[Result]]) -> tuple[float, ...]:
-    broken = (Status.CRASH, Status.SOURCE_UNAVAILABLE)
-    has_fault = any(result.status in broken for own in by_arm.values() for result in own)
-    means = [fmean(scores) for own in by_arm.values() if (scores := _accuracies(own))] or [1.0]
-    return has_fault, max(means) - min(means), -min(means)
 
 
 def _accuracies(results: Sequence[Result]) -> list[float]:
     return [result.accuracy for result in results if result.accuracy is not None]
 
 
-def _outcome(results: Sequence[Result]) -> str:
+def outcome(results: Sequence[Result]) -> str:
     if len(results) != 1:
         scores = _accuracies(results)
         return f"{fmean(scores):.0%} of {len(scores)}" if scores else "not scored"
@@ -64,27 +53,54 @@ def _outcome(results: Sequence[Result]) -> str:
     return f"error {result.error:.3g}"
 
 
-def case_document(run: RunReader, unit_id: str) -> Iterator[Block]:
-    case = run.case(unit_id)
+def case_document(run: RunReader, folder: Path, unit_id: str) -> Iterator[Block]:
+    case = next(run.cases([unit_id]), None)
     if case is None:
         raise InputError(unknown_name("case", unit_id, (one.id for one in run.case_labels())))
-    facts = [*_fields("input", case.input), *_fields("truth", case.truth)]
+    yield Table(f"Case {case.id}", ("", ""), case_facts(case), text_columns=2)
+    for result in run.results([unit_id]):
+        yield from result_blocks(result, run.header.repeats, folder)
+
+
+def case_facts(case: Case) -> list[list[str]]:
+    """The truth of a case made of files is only a record of where they lie, and is left out."""
+    facts = _fields("input", case.input) + _fields(
+        "truth", None if case.content_hash else case.truth
+    )
     facts += [["tags", _pairs(case.tags)]] if case.tags else []
-    facts += [["cluster", case.cluster]] if case.cluster else []
-    yield Table(f"Case {case.id}", ("", ""), facts, text_columns=2)
-    for result in run.results(unit_id):
-        title = result.arm + (f" with {result.model}" if result.model else "")
-        title += f", repeat {result.repeat}" if run.header.repeats > 1 else ""
-        yield Table(f"{title}: {_outcome([result])}", ("", ""), _result_rows(result), 2)
-        if result.detail:
-            yield Verbatim(result.detail.rstrip())
+    return facts + ([["cluster", case.cluster]] if case.cluster else [])
+
+
+def result_blocks(result: Result, repeats: int, folder: Path) -> Iterator[Block]:
+    title = result.arm + (f" with {result.model}" if result.model else "")
+    title += f", repeat {result.repeat}" if repeats > 1 else ""
+    yield Table(f"{title}: {outcome([result])}", ("", ""), _result_rows(result), 2)
+    if result.detail:
+        yield Verbatim(result.detail.rstrip())
+    for witness in result.witnesses:
+        if witness.startswith("logs/") and witness.endswith(_READABLE_LOGS):
+            yield from _log_blocks(folder, witness)
+
+
+def _log_blocks(folder: Path, witness: str) -> Iterator[Block]:
+    path = (folder / witness).resolve()
+    if not path.is_relative_to(folder.resolve()) or not path.is_file():
+        return
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        text = file.read(_LOG_BYTES if size <= _LOG_BYTES else _LOG_BYTES // 2)
+        if size > _LOG_BYTES:
+            file.seek(size - _LOG_BYTES // 2)
+            text += f"\n[{size - _LOG_BYTES:,} bytes left out]\n".encode() + file.read()
+    if text.strip():
+        yield Paragraph(witness.rpartition("-attempt-")[2].partition("/")[2] or path.name, "quiet")
+        yield Verbatim(text.decode(errors="replace").rstrip())
 
 
 def _result_rows(result: Result) -> list[list[str]]:
     errors = {"structural_err": result.structural_err, "text_err": result.text_err}
     rows = [
-        ["status", str(result.status)],
-        ["errors", _pairs(errors)],
+        ["errors", _pairs(errors) if result.error else ""],
         ["residue", _pairs(result.residue_buckets)],
         ["witnesses", "\n".join(result.witnesses)],
         ["measures", _pairs(result.measures)],
@@ -95,16 +111,18 @@ def _result_rows(result: Result) -> list[list[str]]:
 
 def _fields(name: str, value: Any) -> list[list[str]]:
     if not isinstance(value, dict):
-        return [] if value is None else [[name, _text(value)]]
+        return [] if value is None else [[name, as_text(value)]]
     prefix = "" if name == "input" else f"{name}: "
-    return [[prefix + key, _text(item)] for key, item in value.items() if item is not None]
+    return [[prefix + key, as_text(item)] for key, item in value.items() if item is not None]
 
 
 def _pairs(values: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={_text(value)}" for key, value in values.items() if value is not None)
+    return ", ".join(
+        f"{key}={as_text(value)}" for key, value in values.items() if value is not None
+    )
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -10,6 +10,10 @@ from paribus.errors import InputError
 from paribus.store.schema import DATABASE_NAME
 
 
+class CannotWrite(InputError):
+    pass
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a path to write to, which takes the place of `path` once it is complete."""
@@ -30,7 +34,7 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; choose another place") from None
+        raise CannotWrite(f"cannot write {path}: {error.strerror}; choose another place") from None
 
 
 @contextmanager

@@ -18,17 +18,26 @@ _COMPARISON_HEAD = ("arm", "metric", "verdict", "pairs", "difference", "95% inte
 
 
 def findings_document(findings: Findings, with_warnings: bool = True) -> Iterator[Block]:
-    header = header_of(findings)
     yield from wording.verdicts(findings)
     if findings.remaining:
         yield Paragraph(f"Incomplete: a rerun would try {counted(findings.remaining, 'trial')}.")
     if with_warnings:
         yield from (Paragraph(f"Warning: {notice.message}") for notice in findings.warnings)
+    yield from comparison_tables(findings)
+    yield from arm_tables(findings, "Each arm, with 95% intervals", findings.arms)
+    yield from breakdown_blocks(findings)
+    yield from remarks(findings)
+    yield Paragraph(scope(findings, header_of(findings).data), "quiet")
+
+
+def comparison_tables(findings: Findings) -> Iterator[Table]:
     if findings.comparisons:
         rows = [_comparison_row(findings, one) for one in findings.comparisons]
         yield Table(f"Against {findings.comparisons[0].baseline}", _COMPARISON_HEAD, rows, 3)
-    yield from _arm_tables(findings, "Each arm, with 95% intervals", findings.arms)
-    if len(header.models) > 1 and asked_tag(findings) != "model":
+
+
+def breakdown_blocks(findings: Findings) -> Iterator[Block]:
+    if len(header_of(findings).models) > 1 and asked_tag(findings) != "model":
         yield from _primary_tables(findings, "model", ranked_models(findings))
     yield from _worst_units(findings)
     for tag, slices in findings.by.items():
@@ -37,11 +46,14 @@ def findings_document(findings: Findings, with_warnings: bool = True) -> Iterato
         else:
             arms = {f"{value} ({one.cases:,})": one.arms for value, one in slices.items()}
             yield from _primary_tables(findings, tag, arms)
+
+
+def remarks(findings: Findings) -> Iterator[Paragraph]:
+    header = header_of(findings)
     for skipped in header.skipped:
         model = f" with {skipped.model}" if skipped.model else ""
         yield Paragraph(f"Skipped {skipped.arm}{model}: {skipped.reason}", "quiet")
     yield from (Paragraph(caveat, "quiet") for caveat in header.scoring.caveats)
-    yield Paragraph(_scope(findings), "quiet")
 
 
 def ranked_models(findings: Findings) -> dict[str, dict[str, ArmFigures | None]]:
@@ -81,12 +93,12 @@ def _spread_rows(figures: Sequence[ArmFigures]) -> dict[str, list[str]]:
     return rows
 
 
-def _scope(findings: Findings) -> str:
+def scope(findings: Findings, data: str | None) -> str:
     header = header_of(findings)
     sizes = [counted(findings.cases, "case"), counted(len(findings.arms), "arm")]
     sizes += [counted(len(header.models), "model")] if header.models else []
     sizes += [counted(header.repeats, "repeat")] if header.repeats > 1 else []
-    source = f" from {header.data}" if header.data else ""
+    source = f" from {data}" if data else ""
     return f"{header.suite}: {' × '.join(sizes)}{source}"
 
 
@@ -113,7 +125,7 @@ def _side_by_side(
         yield Table("" if start else title, [corner, *labels[some]], body)
 
 
-def _arm_tables(findings: Findings, title: str, arms: dict[str, ArmFigures]) -> Iterator[Table]:
+def arm_tables(findings: Findings, title: str, arms: dict[str, ArmFigures]) -> Iterator[Table]:
     scoring, figures = header_of(findings).scoring, list(arms.values())
     rows: dict[str, list[str]] = {}
     for metric in scoring.metrics:
@@ -148,7 +160,7 @@ def _primary_tables(
     metric = metric_of(findings, findings.primary_metric)
     rows = {
         value: [
-            wording.estimate(metric, arm.metrics[metric.name]) if arm else "skipped"
+            wording.estimate(metric, arm.metrics[metric.name]) if arm else "not run"
             for arm in arms.values()
         ]
         for value, arms in groups.items()
@@ -167,4 +179,4 @@ def _slice_details(findings: Findings, tag: str, slices: dict[str, Slice]) -> It
         title = f"By {tag} (secondary, and corrected across all its values)"
         yield Table(title, (tag, *_COMPARISON_HEAD), rows, 4)
     for value, one in slices.items():
-        yield from _arm_tables(findings, f"{tag} = {value}, {counted(one.cases, 'case')}", one.arms)
+        yield from arm_tables(findings, f"{tag} = {value}, {counted(one.cases, 'case')}", one.arms)

@@ -106,7 +106,8 @@ def _verdict(one: Comparison, metric: Metric, noun: str, cases: int) -> str:
     if not one.difference:
         advice = " They tie, so there is no difference to plan for."
     elif one.cases_needed and one.cases_needed > cases:
-        advice = f" About {one.cases_needed:,} cases would detect a difference of this size."
+        needed = round(one.cases_needed, -3 if one.cases_needed > 20_000 else 0)
+        advice = f" About {needed:,} cases would detect a difference of this size."
     else:
         advice = " It would take more independent cases or clusters to detect it."
     return f"{one.arm} against {one.baseline} is inconclusive: {evidence}{advice}"

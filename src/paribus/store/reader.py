@@ -1,7 +1,8 @@
 """Reads a run, also while another process writes it."""
 
+import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,17 +63,15 @@ class RunReader:
     def case_labels(self) -> Iterator[CaseLabels]:
         return map(_decode_labels, self._current_cases())
 
-    def cases(self) -> Iterator[Case]:
-        return map(decode_case, self._current_cases())
+    def cases(self, unit_ids: Sequence[str] | None = None) -> Iterator[Case]:
+        return map(decode_case, self._current_cases(unit_ids))
 
-    def _current_cases(self) -> Iterator[str]:
-        query = "SELECT content FROM cases WHERE position IS NOT NULL ORDER BY position"
-        return (content for (content,) in self._database.execute(query))
-
-    def case(self, unit_id: str) -> Case | None:
-        query = "SELECT content FROM cases WHERE unit_id = ? AND position IS NOT NULL"
-        row = self._database.execute(query, (unit_id,)).fetchone()
-        return decode_case(row[0]) if row else None
+    def _current_cases(self, unit_ids: Sequence[str] | None = None) -> Iterator[str]:
+        chosen, ids = _among(unit_ids)
+        query = (
+            f"SELECT content FROM cases WHERE position IS NOT NULL AND {chosen} ORDER BY position"
+        )
+        return (content for (content,) in self._database.execute(query, ids))
 
     def outcomes(self) -> Iterator[tuple[int, int, str, str | None]]:
         """The series id, case id, status and reason of every attempt, oldest first."""
@@ -92,12 +91,14 @@ class RunReader:
             f" FROM {_ATTEMPTS} WHERE {_IS_CURRENT}"
         )
 
-    def results(self, unit_id: str | None = None, all_attempts: bool = False) -> Iterator[Result]:
+    def results(
+        self, unit_ids: Sequence[str] | None = None, all_attempts: bool = False
+    ) -> Iterator[Result]:
         """Each trial's latest attempt under its current key, by case and then by arm.
 
         With `all_attempts`, every attempt ever stored instead, oldest first.
         """
-        chosen = "? IS NULL" if unit_id is None else "unit_id = ?"
+        chosen, ids = _among(unit_ids)
         order = "attempts.id"
         if not all_attempts:
             latest = (
@@ -109,9 +110,16 @@ class RunReader:
             "SELECT content, arm, model, repeat, status, reason, structural_err, text_err,"
             " residue_buckets, witnesses, measures, output, detail"
             f" FROM {_ATTEMPTS} WHERE {chosen} ORDER BY {order}",
-            (unit_id,),
+            ids,
         )
         return map(_as_result, rows)
+
+
+def _among(unit_ids: Sequence[str] | None) -> tuple[str, tuple[str, ...]]:
+    """A condition on `cases`, and its parameters."""
+    if unit_ids is None:
+        return "TRUE", ()
+    return "unit_id IN (SELECT value FROM json_each(?))", (json.dumps(list(unit_ids)),)
 
 
 def _as_result(row: tuple[Any, ...]) -> Result:

@@ -3,7 +3,6 @@
 import copy
 import os
 import pickle
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ import cloudpickle
 from msgspec import structs
 
 from paribus import __version__
-from paribus.arms.sources import is_library, source_files, with_imports
+from paribus.arms.sources import is_library, setting_files, source_files
 from paribus.engine.cluster.luggage import moved, pack, unpack
 from paribus.engine.plan import Assignment
 from paribus.engine.shipping import pickled_with
@@ -59,13 +58,12 @@ def _arm_paths(arm: Arm) -> Iterator[Path]:
     """The arm's own source, and the files that its settings name."""
     if isinstance(arm.spec, str):
         yield from (path for path in source_files(arm) if not _is_installed(path))
-    for value in arm.settings.values():
+    for key, value in arm.settings.items():
+        yield from setting_files(arm, key)
         if isinstance(value, Path):
             yield arm.folder / value
         elif isinstance(value, str):
-            name = re.sub(r"(?<=\.py):[\w.]+$", "", value)  # as in file.py:Class
-            for path in filter(os.path.isfile, {arm.folder / name, Path.cwd() / name}):
-                yield from with_imports(path)
+            yield from filter(os.path.isfile, {arm.folder / value, Path.cwd() / value})
 
 
 def _is_installed(path: Path) -> bool:

@@ -1,0 +1,134 @@
+"""What a harness itself costs: one trivial job, in paribus and in its peers.
+
+    python benchmarks/overhead.py [--rows 2000 20000 200000] [--peers PYTHON]
+
+Each tool runs in a fresh process. It reads the same JSONL file, calls a user's function on every
+row, grades the answer, keeps every row, and prints a summary. The figure is the CPU time of the
+process and all its children, the least of several runs. `--peers` names a Python that has
+pydantic-evals and inspect-ai; without it, only the plain loop stands beside paribus.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from measuring import PARIBUS, measure, write_pairs
+
+ARM = """
+def decide(pair):
+    return pair.query_a == pair.query_b
+"""
+
+PLAIN_LOOP = """
+import json, types
+from arm import decide
+right = total = 0
+with open("pairs.jsonl") as rows, open("out.jsonl", "w") as out:
+    for line in rows:
+        row = json.loads(line)
+        is_hit = decide(types.SimpleNamespace(query_a=row["query_a"], query_b=row["query_b"]))
+        correct = is_hit == (row["binary_label"] == "HIT")
+        out.write(json.dumps({"id": row["id"], "is_hit": is_hit, "correct": correct}) + "\\n")
+        right, total = right + correct, total + 1
+print("accuracy", right / total)
+"""
+
+PYDANTIC_EVALS = """
+import json, types
+from pydantic_evals import Case, Dataset
+from pydantic_evals.evaluators import EqualsExpected
+from arm import decide
+cases = [
+    Case(
+        name=row["id"],
+        inputs=types.SimpleNamespace(query_a=row["query_a"], query_b=row["query_b"]),
+        expected_output=row["binary_label"] == "HIT",
+    )
+    for row in map(json.loads, open("pairs.jsonl"))
+]
+async def task(pair):  # async is its quicker path: a sync task goes through a thread
+    return decide(pair)
+dataset = Dataset(name="pairs", cases=cases, evaluators=[EqualsExpected()])
+report = dataset.evaluate_sync(task, progress=False)
+with open("out.jsonl", "w") as out:
+    for case in report.cases:
+        correct = case.assertions["EqualsExpected"].value
+        out.write(json.dumps({"id": case.name, "is_hit": case.output, "correct": correct}) + "\\n")
+print("accuracy", report.averages().assertions)
+"""
+
+INSPECT = """
+import json, types
+from inspect_ai import Task, eval
+from inspect_ai.dataset import Sample
+from inspect_ai.scorer import match
+from inspect_ai.solver import solver
+from arm import decide
+@solver
+def cache():
+    async def solve(state, generate):
+        pair = types.SimpleNamespace(query_a=state.input_text, query_b=state.metadata["query_b"])
+        state.output.completion = "HIT" if decide(pair) else "MISS"
+        return state
+    return solve
+samples = [
+    Sample(r["query_a"], target=r["binary_label"], id=r["id"], metadata={"query_b": r["query_b"]})
+    for r in map(json.loads, open("pairs.jsonl"))
+]
+task = Task(dataset=samples, solver=cache(), scorer=match("exact"))
+(log,) = eval(task, model="mockllm/model", display="none", log_dir="logs", log_realtime=False)
+print("accuracy", log.results.scores[0].metrics["accuracy"].value)
+"""
+
+# A peer is left out above this many rows, where it would take minutes.
+PEERS = {"pydantic-evals": (PYDANTIC_EVALS, 20_000), "Inspect": (INSPECT, 2_000)}
+TARGETS = [("pydantic-evals", 20_000, 0.1), ("plain loop", 200_000, 5.0)]
+
+
+def cpu_seconds(rows: int, peers: str | None, tries: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_pairs(folder / "pairs.jsonl", rows)
+        (folder / "arm.py").write_text(ARM)
+        ours = "run cache --data pairs.jsonl --arm arm.py:decide --no-report"
+        commands = {
+            "paribus": ([PARIBUS, *ours.split()], "accuracy 90.0%"),
+            "plain loop": ([sys.executable, "-c", PLAIN_LOOP], "accuracy 0.9"),
+        }
+        for peer, (program, most) in PEERS.items():
+            if peers and rows <= most:
+                commands[peer] = ([peers, "-c", program], "accuracy 0.9")
+        best = dict.fromkeys(commands, float("inf"))
+        for _ in range(tries):
+            for tool, (command, expected) in commands.items():
+                used = measure(command, folder)
+                assert expected in used.output, f"{tool} got another result: {used.output}"
+                best[tool] = min(best[tool], used.cpu_seconds)
+        return best
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, nargs="+", default=[2_000, 20_000, 200_000])
+    parser.add_argument("--peers", metavar="PYTHON")
+    parser.add_argument("--tries", type=int, default=3)
+    arguments = parser.parse_args()
+    tools = ["plain loop", "paribus", *PEERS]
+    print(f"| Rows | {' | '.join(tools)} |\n|{' ---: |' * (len(tools) + 1)}")
+    measured = {}
+    for rows in arguments.rows:
+        used = measured[rows] = cpu_seconds(rows, arguments.peers, arguments.tries)
+        cells = [f"{used[tool]:.2f}" if tool in used else "not run" for tool in tools]
+        print(f"| {rows:,} | {' | '.join(cells)} |", flush=True)
+    missed = False
+    for other, rows, most in TARGETS:
+        if other in measured.get(rows, ()):
+            ratio = measured[rows]["paribus"] / measured[rows][other]
+            print(f"\nparibus / {other} at {rows:,} rows: {ratio:.3g} (the target is {most:g})")
+            missed |= ratio > most
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

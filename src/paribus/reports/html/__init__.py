@@ -1,0 +1,21 @@
+"""The HTML report: one file that works offline."""
+
+from pathlib import Path
+
+from paribus.analysis.columns import read_columns
+from paribus.analysis.summary import Findings, summarise
+from paribus.store.reader import open_run
+
+REPORT_NAME = "report.html"
+
+
+def summarise_and_report(folder: Path, out: Path | None, **choices: str | None) -> Findings:
+    """Sum up a run, and write its report if there is a place for it."""
+    with open_run(folder) as run:
+        columns = read_columns(run)
+        findings = summarise(columns, **choices)
+        if out is not None:
+            from paribus.reports.html.page import write_report
+
+            write_report(run, folder, columns, findings, out)
+    return findings
