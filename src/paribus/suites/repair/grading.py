@@ -1,6 +1,7 @@
 """Grades a workspace in a fresh sandbox. It can be asked again after the agent has done more."""
 
 import re
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
@@ -18,7 +19,7 @@ from paribus.suites.repair.rebuilding import ChangesDoNotBuild, rebuild
 from paribus.suites.repair.rewards import run_verifier
 from paribus.suites.repair.sites import Site, locked
 from paribus.suites.repair.task import RESIDUE
-from paribus.suites.repair.workspaces import Workspace, open_workspace
+from paribus.suites.repair.workspaces import Workspace, is_script, open_workspace, patched
 
 
 class Verdict(Struct, frozen=True):
@@ -60,36 +61,40 @@ def grade(workspace: Workspace, logs: Path | None = None) -> Verdict:
     """
     if logs:
         logs.mkdir(parents=True, exist_ok=True)
-    verdict = _run_tests_or_blame(workspace, logs)
-    if not workspace.site.task.lists_tests or len(verdict.failures) == len(verdict.checks):
+    site = workspace.site
+    # An agent must not get its failure left out of the scores by breaking the sandbox.
+    for is_last in (False, True):
+        try:
+            verdict = _run_tests(site, workspace, logs)
+            break
+        except Unavailable as error:
+            if error.reason != SANDBOX_BROKEN:
+                raise
+            with open_workspace(site) as untouched:
+                _run_tests(site, untouched, None)  # raises if it breaks without the agent's help
+            if is_last:
+                problem = "could not be made, as the agent's changes break the sandbox"
+                return Verdict([CheckResult("repro", problem, str(error))])
+    return _held_to_expected(site, verdict)
+
+
+def grade_tree(site: Site, tree: Path) -> Verdict:
+    """Grade a folder on the host that no agent has written, which spares a sandbox."""
+    return _held_to_expected(site, _run_tests(site, tree, None))
+
+
+def _held_to_expected(site: Site, verdict: Verdict) -> Verdict:
+    if not site.task.lists_tests or len(verdict.failures) == len(verdict.checks):
         return verdict
-    expected = _expected_tests(workspace.site)
+    expected = _expected_tests(site)
     checks = [check.held_to(expected.get(check.stage, [])) for check in verdict.checks]
     return msgspec.structs.replace(verdict, checks=checks)
 
 
-def _run_tests_or_blame(workspace: Workspace, logs: Path | None) -> Verdict:
-    """An agent must not get its failure left out of the scores by breaking the sandbox."""
+def _run_tests(site: Site, work: Workspace | Path, logs: Path | None) -> Verdict:
+    changes, rewards = Changes(), None
     try:
-        return _run_tests(workspace, logs)
-    except Unavailable as error:
-        if error.reason != SANDBOX_BROKEN:
-            raise
-    with open_workspace(workspace.site) as untouched:
-        _run_tests(untouched, None)  # raises if the sandbox fails without the agent's help
-    try:
-        return _run_tests(workspace, logs)
-    except Unavailable as error:
-        if error.reason != SANDBOX_BROKEN:
-            raise
-        problem = "could not be made, as the agent's changes break the sandbox"
-        return Verdict([CheckResult("repro", problem, str(error))])
-
-
-def _run_tests(workspace: Workspace, logs: Path | None) -> Verdict:
-    site, changes, rewards = workspace.site, Changes(), None
-    try:
-        tree = workspace.snapshot()
+        tree = work if isinstance(work, Path) else work.snapshot()
         changes = find_changes(site.pristine, tree, Protection(site.task))
         if logs:
             names = sorted([*changes.graded, *changes.tampered, *changes.left_out])
@@ -98,7 +103,8 @@ def _run_tests(workspace: Workspace, logs: Path | None) -> Verdict:
         spec = Spec(image=image, limits=site.settings.test_limits(site.task))
         with open_workspace(site, spec) as fresh:
             fresh.receive(tree, carried)
-            outside.carry(workspace, fresh, changes)
+            if isinstance(work, Workspace):
+                outside.carry(work, fresh, changes)
             if site.task.sealed.verifier:
                 check, rewards = run_verifier(fresh, logs)
                 checks = [check]
@@ -122,21 +128,19 @@ def _expected_tests(site: Site) -> dict[str, list[str]]:
 
 def _list_tests(site: Site) -> dict[str, list[str]]:
     """Those that pass with the reference fix, or with none, those that the unfixed code runs."""
-    solution = site.task.sealed.solution
-    with open_workspace(site) as workspace:
-        try:
-            if solution:
-                workspace.apply_fix(Path(solution))
-        except GitError:
-            solution = None
-        verdict = _run_tests(workspace, None)
-        own = _new_words(site, workspace.snapshot(), verdict.changed) if solution else set()
+    solution, tree = site.task.sealed.solution, site.pristine
+    with ExitStack() as stack:
+        with suppress(GitError):
+            if solution and not is_script(Path(solution)):
+                tree = stack.enter_context(patched(site, Path(solution)))
+        verdict = _run_tests(site, tree, None)
+        own = _new_words(site, tree, verdict.changed)
     return {
         check.stage: [
             name
             for name, passed in check.tests.items()
             # The reference may bring a test inside a source file, which no other fix will have.
-            if (passed or not solution) and re.split(r"::|\.", name)[-1] not in own
+            if (passed or tree == site.pristine) and re.split(r"::|\.", name)[-1] not in own
         ]
         for check in verdict.checks
     }

@@ -2,10 +2,11 @@
 
 import hashlib
 import os
-import shutil
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+from paribus.sandbox.scratch import remove_tree
 
 #: Written by tools and stale by the next edit. Bytecode could also stand in for a test's source.
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
@@ -44,7 +45,7 @@ def copy_tree(source: Path, target: Path, skip: Callable[[str], bool] = is_cache
         if stat.S_ISDIR(status.st_mode):
             _make_folder(target / name)
         else:
-            _copy_entry(source / name, target / name, status)
+            _copy_entry(f"{source}/{name}", f"{target}/{name}", status)
 
 
 def place(source: Path, root: Path, name: str) -> None:
@@ -52,7 +53,7 @@ def place(source: Path, root: Path, name: str) -> None:
     folder = root
     for part in name.split("/")[:-1]:
         _make_folder(folder := folder / part)
-    _copy_entry(source, root / name, source.lstat())
+    _copy_entry(str(source), f"{root}/{name}", source.lstat())
 
 
 def _make_folder(path: Path) -> None:
@@ -61,13 +62,24 @@ def _make_folder(path: Path) -> None:
         path.mkdir()
 
 
-def _copy_entry(source: Path, target: Path, status: os.stat_result) -> None:
-    remove(target)
-    shutil.copyfile(source, target, follow_symlinks=False)
-    if stat.S_ISREG(status.st_mode):
+def _copy_entry(source: str, target: str, status: os.stat_result) -> None:
+    """This runs twice for every file of every trial; shutil and pathlib take twice as long."""
+    try:
+        if stat.S_ISLNK(status.st_mode):
+            Path(target).symlink_to(Path(source).readlink())
+            return
+        written = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except FileExistsError:
+        remove(Path(target))
+        _copy_entry(source, target, status)
+        return
+    with open(written, "wb") as copy, open(source, "rb", buffering=0) as original:  # noqa: PTH123
+        while chunk := original.read(_CHUNK):
+            copy.write(chunk)
+        copy.flush()
         # A task may be installed read-only, and no set-user-ID bit is carried.
-        target.chmod(status.st_mode & 0o777 | 0o600)
-        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+        os.fchmod(written, status.st_mode & 0o777 | 0o600)
+        os.utime(written, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def remove(path: Path) -> None:
@@ -76,7 +88,7 @@ def remove(path: Path) -> None:
     except (FileNotFoundError, NotADirectoryError):
         return
     if is_folder:
-        shutil.rmtree(path)
+        remove_tree(path)
     else:
         path.unlink()
 
@@ -88,7 +100,7 @@ def is_same(one: Path, before: os.stat_result, other: Path, after: os.stat_resul
         return both and one.readlink() == other.readlink()
     if before.st_size != after.st_size or (before.st_mode ^ after.st_mode) & stat.S_IXUSR:
         return False
-    with one.open("rb") as first, other.open("rb") as second:
+    with one.open("rb", buffering=0) as first, other.open("rb", buffering=0) as second:
         while chunk := first.read(_CHUNK):
             if chunk != second.read(_CHUNK):
                 return False

@@ -3,21 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
 from paribus.contract import Notice, Problem, Unavailable, Validation
-from paribus.sandbox import UNSANDBOXED, scratch_folder
-from paribus.suites.repair import leaks, trees
+from paribus.sandbox import UNSANDBOXED
+from paribus.suites.repair import leaks
 from paribus.suites.repair.changes import find_changes
-from paribus.suites.repair.git import GitError, apply_patch
-from paribus.suites.repair.grading import Verdict, grade
+from paribus.suites.repair.git import GitError
+from paribus.suites.repair.grading import Verdict, grade, grade_tree
 from paribus.suites.repair.rewards import NoReward
 from paribus.suites.repair.settings import Settings
 from paribus.suites.repair.sites import Site, open_site, shared_folder
 from paribus.suites.repair.task import Task
-from paribus.suites.repair.workspaces import open_workspace
+from paribus.suites.repair.workspaces import is_script, open_workspace, patched
 
 _OUTPUT_CHARACTERS = 400
 _Finding = tuple[str, str]
@@ -72,14 +74,19 @@ class _Validator:
 
     def _verdicts(self, fix: Path | None) -> list[Verdict]:
         """Each is graded in a fresh sandbox of its own, as a trial is."""
-        verdicts = []
-        with open_workspace(self.site) as workspace:
-            if fix:
+        site, verdicts = self.site, []
+        with ExitStack() as stack:
+            if fix and is_script(fix):
+                workspace = stack.enter_context(open_workspace(site))
                 workspace.apply_fix(fix)
-            for _ in range(self.site.settings.validate_runs):
+                grade_once = partial(grade, workspace)
+            else:
+                tree = stack.enter_context(patched(site, fix)) if fix else site.pristine
+                grade_once = partial(grade_tree, site, tree)
+            for _ in range(site.settings.validate_runs):
                 if self.stop.is_set():
                     raise CancelledError
-                verdicts.append(grade(workspace))
+                verdicts.append(grade_once())
         return verdicts
 
     def _unfixed(self) -> Iterator[_Finding]:
@@ -117,16 +124,14 @@ class _Validator:
 
     def _fix_in_sight(self) -> list[str]:
         solution, pristine = self.site.task.sealed.solution, self.site.pristine
-        if not solution or solution.endswith(".sh"):
+        if not solution or is_script(Path(solution)):
             return []
-        with scratch_folder() as fixed:
-            trees.copy_tree(pristine, fixed, trees.is_cache_or_git)
-            try:
-                apply_patch(Path(solution), fixed)
-            except GitError:
-                return []  # reported as solution_fails
-            changed = find_changes(pristine, fixed, None).written
-            return list(leaks.fix_in_sight(pristine, fixed, changed))
+        try:
+            with patched(self.site, Path(solution)) as fixed:
+                changed = find_changes(pristine, fixed, None).written
+                return list(leaks.fix_in_sight(pristine, fixed, changed))
+        except GitError:
+            return []  # reported as solution_fails
 
 
 def _unsteady(subject: str, verdicts: list[Verdict]) -> _Finding | None:

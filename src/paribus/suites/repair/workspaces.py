@@ -82,22 +82,33 @@ class Workspace:
 
     def apply_fix(self, fix: Path, log: Path | None = None) -> None:
         """Apply a sealed patch or script. Raises `GitError` if a patch does not fit."""
-        if fix.suffix == ".sh":
+        if is_script(fix):
             self.box.copy_in(fix.parent, "/solution")
             variables = self.site.task.sealed.solution_variables
             self.box.run(["bash", f"/solution/{fix.name}"], environment=variables, log=log)
         elif self.folder:
             apply_patch(fix, self.folder)
         else:
-            fixed = self._emptied("fixed")
-            trees.copy_tree(self.site.pristine, fixed, trees.is_cache_or_git)
-            apply_patch(fix, fixed)
-            self.receive(fixed, find_changes(self.site.pristine, fixed, None))
+            with patched(self.site, fix) as fixed:
+                self.receive(fixed, find_changes(self.site.pristine, fixed, None))
 
     def _emptied(self, name: str) -> Path:
         trees.remove(folder := self.scratch / name)
         folder.mkdir()
         return folder
+
+
+def is_script(fix: Path) -> bool:
+    return fix.suffix == ".sh"
+
+
+@contextmanager
+def patched(site: Site, patch: Path) -> Iterator[Path]:
+    """A host folder with the pristine code and a patch. Raises `GitError` if that does not fit."""
+    with scratch_folder() as folder:
+        trees.copy_tree(site.pristine, folder, trees.is_cache_or_git)
+        apply_patch(patch, folder)
+        yield folder
 
 
 @contextmanager
