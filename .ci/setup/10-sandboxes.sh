@@ -2,7 +2,8 @@
 apt_install bubblewrap podman buildah runc mmdebstrap util-linux
 command -v docker >/dev/null || apt_install docker.io
 
-# CI machines have hybrid cgroups, which crun refuses, a low limit on open files, and no systemd.
+# CI machines have hybrid cgroups, which crun refuses, low resource limits and no systemd.
+# The host's network is for builds; paribus starts every container with none.
 mkdir -p /etc/containers/containers.conf.d
 cat >/etc/containers/containers.conf.d/90-paribus-ci.conf <<'CONF'
 [containers]

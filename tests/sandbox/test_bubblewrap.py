@@ -38,6 +38,7 @@ def test_the_system_is_read_only_and_there_are_no_privileges(start):
     places = "/ /usr /etc /etc/passwd /dev /proc/sys/kernel/core_pattern /proc/sysrq-trigger"
     assert box.run(f"for p in {places} {sys.prefix}/bin; do test -w $p && echo $p; done").text == ""
     assert box.run("grep CapEff /proc/self/status").text.split()[1] == "0" * 16
+    assert box.run("ls /proc/$$/fd").text.split() == ["0", "1", "2"]
     assert not box.run("test -e /etc/shadow").ok
     assert not box.run(f"test -e {ROOT}/pyproject.toml").ok
 

@@ -27,7 +27,7 @@ def install(packages):
     return f"{{ apt-get update -qq && {apt} {packages}; }}"
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_only_the_last_stage_is_rebased(newline):
     recipe = rewrite(TWO_STAGES.replace("\n", newline), "base", {"busybox": "mirror/busybox"})
     assert recipe.text.splitlines() == [

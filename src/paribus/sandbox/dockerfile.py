@@ -142,7 +142,7 @@ def _stages(text: str) -> list[list[_Instruction]]:
     if re.match(r"(#.*\n)*#\s*escape\s*=\s*`", text, re.I):
         raise ValueError("the escape directive is not supported; continue lines with a backslash")
     stages: list[list[_Instruction]] = [[]]
-    lines = iter(re.split(r"\r?\n", text))
+    lines = iter(re.split(r"\r?\n" if "\n" in text else "\r", text))
     code = (line for line in lines if line.strip() and not line.lstrip().startswith("#"))
     for line in code:
         while line.rstrip().endswith("\\"):
