@@ -25,7 +25,7 @@ def validate(suite: str, options: dict[str, str], as_json: bool, **fields: Any) 
     check_numbers(experiment)
     opened = open_suite(experiment)
     data = data_source(opened, experiment)
-    found = opened.validate(data, experiment.columns, selection(experiment), experiment.jobs)
+    found = opened.validate(data, experiment.columns, selection(experiment), experiment.jobs or 1)
     if not found.cases and not found.problems:
         raise InputError(f"there is no case to check in {data}; see --data and --only")
     if as_json:
