@@ -75,6 +75,14 @@ def test_output_and_log_keep_both_ends(start, tmp_path):
     assert log.read_bytes() == b"short\n" + expected
 
 
+def test_the_caller_can_end_a_command_early(start, tmp_path):
+    box = start(workspace=tmp_path)
+    assert box.run("sleep 0.1", stop_when=lambda: False).ok
+    outcome = box.run("touch begun; sleep 5; touch ended", stop_when=(tmp_path / "begun").exists)
+    assert outcome.timed_out
+    assert not (tmp_path / "ended").exists()
+
+
 def test_endless_output_ends_at_the_time_limit(start):
     outcome = start().run("yes", seconds=0.3)
     assert outcome.timed_out

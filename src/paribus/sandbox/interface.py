@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import ClassVar, Literal, Self
@@ -113,6 +113,7 @@ class Call(Struct, frozen=True):
     output_bytes: int
     merge_output: bool
     log: Path | None
+    stop_when: Callable[[], bool] | None = None
 
 
 class Sandbox(ABC):
@@ -147,8 +148,13 @@ class Sandbox(ABC):
         seconds: float | None = None,
         merge_output: bool = False,
         log: Path | None = None,
+        stop_when: Callable[[], bool] | None = None,
     ) -> Outcome:
-        """Run a line in `sh`, or a list of words. Both streams are appended to `log`."""
+        """Run a line in `sh`, or a list of words. Both streams are appended to `log`.
+
+        `stop_when` is a deadline that can move: it is asked at least every 50 ms, and once it is
+        true the command ends as at a timeout.
+        """
         limits = self.spec.limits
         call = Call(
             ["/bin/sh", "-c", command] if isinstance(command, str) else command,
@@ -159,6 +165,7 @@ class Sandbox(ABC):
             limits.output_bytes,
             merge_output,
             log,
+            stop_when,
         )
         return self._execute(call)
 

@@ -76,7 +76,7 @@ def supervise(
         )
         stack.enter_context(process)
         try:
-            _exchange(process, call.stdin, take, started + call.seconds)
+            _exchange(process, call.stdin, take, started + call.seconds, call.stop_when)
         finally:
             seconds = monotonic() - started
             if timed_out := process.poll() is None:
@@ -101,6 +101,7 @@ def _exchange(
     data: bytes,
     take: Callable[[bool, bytes], None],
     deadline: float,
+    stop_when: Callable[[], bool] | None = None,
 ) -> None:
     """Move data until the process exits or time is up; once it has exited, read what is left."""
     draining, unsent = process.returncode is not None, memoryview(data)
@@ -112,6 +113,8 @@ def _exchange(
             selector.register(process.stdin, selectors.EVENT_WRITE)
         # A background child may hold the pipes open, so their end cannot be waited for.
         while (left := deadline - monotonic()) > 0 and (draining or process.poll() is None):
+            if stop_when and stop_when():
+                return
             wait = min(left, _POLL_SECONDS if selector.get_map() else 0.002)
             ready = selector.select(0 if draining else wait)
             if draining and not ready:
