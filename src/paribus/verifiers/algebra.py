@@ -9,7 +9,8 @@ from paribus.verifiers import finding
 from paribus.verifiers.finding import BadExpected, Finding, Outcome, decided, shown, unfenced
 from paribus.verifiers.formulas import read_formula
 
-_SAMPLES = 8
+# Small values keep functions tame, and large ones reach the far side of an abs or a min.
+_SAMPLE_SIZES = (*[4] * 8, *[50] * 4, *[1000] * 4)
 
 
 class Algebra:
@@ -76,8 +77,8 @@ def _is_zero(difference: Any) -> bool:
         return bool(difference == 0)
     symbols = sorted(difference.free_symbols, key=str)
     chance = random.Random(0)
-    for _ in range(_SAMPLES if symbols else 1):
-        point = {symbol: sympy.Rational(chance.randint(-4000, 4000), 1009) for symbol in symbols}
+    for size in _SAMPLE_SIZES if symbols else [0]:
+        point = {one: size * sympy.Rational(chance.randint(-1000, 1000), 1009) for one in symbols}
         try:
             value = difference.subs(point).evalf(30, strict=True)
         except (sympy.PrecisionExhausted, ZeroDivisionError):

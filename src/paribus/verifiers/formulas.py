@@ -43,6 +43,7 @@ _SPELLINGS = {
 _TOKEN = re.compile(
     r"\s*((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[^\W\d_]+(?:_[^\W_]+)?|[-+*/^=,!%(){}\[\]])"
 )
+_GROUPED_DIGITS = re.compile(r"-?\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 
 
@@ -58,6 +59,8 @@ def _tokens(text: str) -> deque[str]:
     for pattern, plain in _SPELLINGS.items():
         text = re.sub(pattern, plain, text)
     text = text.strip().removesuffix(".").rstrip()
+    if _GROUPED_DIGITS.fullmatch(text):
+        text = text.replace(",", "")
     tokens: deque[str] = deque()
     position = 0
     while position < len(text):
@@ -118,7 +121,7 @@ class _Parser:
             return -value if sign == "-" else value
         value = self._atom()
         while suffix := self._take("!", "%"):
-            value = _call("factorial", [value]) if suffix == "!" else _scalar(value) / 100
+            value = _call("factorial", [_scalar(value)]) if suffix == "!" else _scalar(value) / 100
         return _power(value, self._signed()) if self._take("^") else value
 
     def _atom(self) -> Any:

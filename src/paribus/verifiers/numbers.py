@@ -13,20 +13,28 @@ from paribus.verifiers.finding import Finding, Malformed, as_text, decided, show
 _MOST_DIGITS = 1000
 _NUMBER = re.compile(
     r"""(?:(?<![\w)])(?P<minus>-)[$€£¥₹]?)?
+    (?:(?P<whole>\d+)[ ](?=\d+/\d))?
     (?P<digits>\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)? | \d+(?:\.\d+)? | (?<![\w.])\.\d+)
     (?: (?P<exponent>[eE][-+]?\d+) | /(?P<divisor>\d+)(?![.,]?\d) )?""",
     re.VERBOSE,
 )
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)(?:[\u00a0\u2009\u202f]|\{,\}|,?\\[,!])(?=\d{3}(?!\d))")
+# As in 12,5 or 1.234.567 or 2^5, where one part must not be taken for the number.
+_JOINED_BEFORE, _JOINED_AFTER = re.compile(r"\d[.,^]"), re.compile(r"[.,^]\d")
+_SUPERSCRIPT = re.compile(r"(\d?)([⁰¹²³⁴-⁹]+)")
+_BEFORE_A_FRACTION = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞]|\\[dt]?frac)")
 _SWAP_SEPARATORS = str.maketrans(",.", ".,")
 
 
 def final_number(value: Any, decimal_comma: bool = False) -> Fraction:
     """The first number after the last `####` or `\\boxed`, and otherwise the last number."""
     text = _SPACED_THOUSANDS.sub("", as_text(value))
-    text = _LATEX_FRACTION.sub(r"\1/\2", unicodedata.normalize("NFKC", text))
-    text = text.replace("−", "-").replace("⁄", "/").replace("\\$", "$")
+    # NFKC alone would make 52 of 5², 2 of m², and 11/2 of 1½.
+    text = _SUPERSCRIPT.sub(lambda found: found[1] and f"{found[1]}^{found[2]}", text)
+    text = unicodedata.normalize("NFKC", _BEFORE_A_FRACTION.sub(" ", text))
+    text = _LATEX_FRACTION.sub(r"\1/\2", text)
+    text = text.replace("−", "-").replace("–", "-").replace("⁄", "/").replace("\\$", "$")
     if decimal_comma:
         text = text.translate(_SWAP_SEPARATORS)
     # A Markdown heading starts with #### too, but has words before any number.
@@ -43,12 +51,19 @@ def final_number(value: Any, decimal_comma: bool = False) -> Fraction:
 
 
 def _value(found: re.Match[str]) -> Fraction:
+    before, after = found.string[: found.start()][-2:], found.string[found.end() :][:2]
+    if _JOINED_BEFORE.fullmatch(before) or _JOINED_AFTER.match(after):
+        raise Malformed(
+            f"{shown(before + found[0] + after)} is not one plain number; "
+            "if its comma is a decimal one, set decimal_comma"
+        )
     exponent = found["exponent"] or "e0"
     if len(found[0]) > _MOST_DIGITS or abs(int(exponent[1:])) > _MOST_DIGITS:
         raise Malformed(f"{shown(found[0])} has over {_MOST_DIGITS} digits")
     if not (divisor := int(found["divisor"] or 1)):
         raise Malformed(f"{found[0]} divides by zero")
     size = Fraction(found["digits"].replace(",", "") + exponent) / divisor
+    size += int(found["whole"] or 0)
     return -size if found["minus"] else size
 
 

@@ -4,7 +4,6 @@ import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from paribus.contract import Unavailable
 from paribus.errors import InputError, missing_extra
@@ -48,8 +47,8 @@ class RedisVL:
             raise missing_extra("the redisvl arm", "redisvl") from None
         self._outages = (redis.ConnectionError, redis.TimeoutError)
         try:
-            self._client: Any = redis.Redis.from_url(url, socket_connect_timeout=10)
-            self._client.execute_command("FT._LIST")
+            self._client = redis.Redis.from_url(url, socket_connect_timeout=10)
+            self._client.execute_command("FT._LIST")  # type: ignore[no-untyped-call]
         except redis.ResponseError as error:
             raise InputError(
                 f"the server has no vector search ({error}); use Redis 8 with its search module, "
