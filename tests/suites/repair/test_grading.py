@@ -45,13 +45,20 @@ def test_a_live_workspace_is_graded_in_rounds_and_never_gets_the_hidden_tests(li
     assert (second.resolved, second.failing_output) == (True, "")
 
 
-def test_a_plain_script_can_be_held_to_its_last_words(live):
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ("", "'all done'"),
+        ('tests.repro = { command = "bash test.sh", expect = ["all done"] }', "'all', 'done'"),
+    ],
+)
+def test_a_plain_script_is_held_to_its_last_words(live, settings, words):
     files = PLAIN | {
-        "task.toml": 'tests.repro = { command = "python3 test_calc.py", expect = ["all done"] }',
-        "workspace/test_calc.py": PLAIN["workspace/test_calc.py"] + "print('all done')\n",
+        "task.toml": settings,
+        "workspace/test_calc.py": PLAIN["workspace/test_calc.py"] + f"print({words})\n",
         "sealed/test_more.py": None,
     }
-    leaves, fixes = live(files, "echo 'exit(0)' >>calc.py", f"sed -i '$d' calc.py; {FIX}")
+    leaves, fixes = live(files, "echo 'raise SystemExit' >>calc.py", f"sed -i '$d' calc.py; {FIX}")
     assert 'did not print "all done"' in leaves.summary
     assert fixes.resolved
 
@@ -78,7 +85,7 @@ def sort_change(project, name, text, before=None, **task):
     old = write_files(project, "old", {"app.py": "", "lib/test_lib.py": "", **(before or {})})
     trees.copy_tree(old, new := project.folder / "new")
     write_files(project, "new", {name: text})
-    changes = find_changes(old, new, Protection(Task(id="t", format="", digest="", **task)))
+    changes = find_changes(old, new, Protection(Task(id="t", format="", digest="", **task), old))
     return [kind for kind, names in vars(changes).items() if name in names]
 
 
@@ -109,6 +116,9 @@ def test_where_a_change_belongs(project, name, expected):
     ("name", "task", "expected"),
     [
         ("ci/run.sh", {"checks": (Check("repro", "sh ./ci/run.sh -v"),)}, "tampered"),
+        ("check.py", {"checks": (Check("repro", "python3 check.py"),)}, "tampered"),
+        ("checkout.py", {"checks": (Check("repro", "python3 checkout.py"),)}, "written"),
+        ("Makefile", {"checks": (Check("repro", "make -s test"),)}, "tampered"),
         ("data/a.csv", {"protected": ("data/",)}, "tampered"),
         ("data/a.csv", {"protected": ("data/**/*.csv",)}, "tampered"),
         ("lib/data/a.csv", {"protected": ("/data",)}, "written"),
@@ -131,6 +141,13 @@ def test_only_the_runners_part_of_shared_settings_is_protected(project, addition
     text = "[tool.pytest.ini_options]\ntestpaths = ['lib']\n"
     before = {"pyproject.toml": text}
     assert sort_change(project, "pyproject.toml", text + addition, before) == [expected]
+
+
+@pytest.mark.parametrize(("script", "expected"), [("test", "tampered"), ("start", "written")])
+def test_npms_test_script_is_protected(project, script, expected):
+    text = '{"scripts": {"%s": "%s"}}'
+    before = {"package.json": text % (script, "node run.js")}
+    assert sort_change(project, "package.json", text % (script, "true"), before) == [expected]
 
 
 _NAMES = st.sampled_from(["a", "b/c", "b/d é", 'q"\\', "b/e/f"])

@@ -127,9 +127,9 @@ def _holds_protected(folder: str, files: dict[str, os.stat_result], protection: 
     return any(name.startswith(f"{folder}/") and protection.covers(name) for name in files)
 
 
-def _settings(path: Path, status: os.stat_result | None) -> list[bytes]:
+def _settings(path: Path, status: os.stat_result | None) -> list[object]:
     if status is None:
         return []
     if stat.S_ISLNK(status.st_mode) or status.st_size > _SETTINGS_BYTES:
         return [b"unreadable"]
-    return runner_settings(path.read_bytes())
+    return runner_settings(path.name, path.read_bytes())

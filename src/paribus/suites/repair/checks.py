@@ -17,6 +17,13 @@ _SHOWN_TESTS = 5
 _REPORT_LINE = re.compile(r"^-* ?generated xml file: .*\n", re.MULTILINE)
 
 
+class Expected(Struct, frozen=True):
+    """What a check that really ran to its end reports."""
+
+    tests: list[str] = []
+    last_line: str | None = None
+
+
 class CheckResult(Struct, frozen=True):
     """`problem` is None if the check passed. `tests` tells whether each listed test did."""
 
@@ -25,14 +32,19 @@ class CheckResult(Struct, frozen=True):
     output: str = ""
     tests: dict[str, bool] = {}
 
-    def held_to(self, expected: list[str]) -> "CheckResult":
-        absent = [name for name in expected if not self.tests.get(name)]
-        if self.problem or not absent:
+    def held_to(self, expected: Expected) -> "CheckResult":
+        if self.problem:
             return self
-        more = f" and {len(absent) - _SHOWN_TESTS} more" if len(absent) > _SHOWN_TESTS else ""
-        names = ", ".join(absent[:_SHOWN_TESTS])
-        problem = f"exited with 0, but did not report as passed: {names}{more}"
-        return CheckResult(self.stage, problem, self.output, self.tests)
+        if absent := [name for name in expected.tests if not self.tests.get(name)]:
+            more = f" and {len(absent) - _SHOWN_TESTS} more" if len(absent) > _SHOWN_TESTS else ""
+            lack = f"report as passed: {', '.join(absent[:_SHOWN_TESTS])}{more}"
+        elif expected.last_line and expected.last_line not in self.output:
+            lack = f'print "{expected.last_line}"'
+        else:
+            return self
+        return CheckResult(
+            self.stage, f"exited with 0, but did not {lack}", self.output, self.tests
+        )
 
 
 def run_checks(workspace: Workspace, logs: Path | None) -> list[CheckResult]:

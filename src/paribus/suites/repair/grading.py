@@ -1,6 +1,7 @@
 """Grades a workspace in a fresh sandbox. It can be asked again after the agent has done more."""
 
 import re
+import stat
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from paribus.contract import Unavailable
 from paribus.sandbox import SANDBOX_BROKEN, Spec
 from paribus.suites.repair import outside, trees
 from paribus.suites.repair.changes import Changes, UnusableWorkspace, find_changes
-from paribus.suites.repair.checks import CheckResult, run_checks
+from paribus.suites.repair.checks import CheckResult, Expected, run_checks
 from paribus.suites.repair.diffs import write_diff
 from paribus.suites.repair.git import GitError
 from paribus.suites.repair.protection import Protection
@@ -87,7 +88,7 @@ def _held_to_expected(site: Site, verdict: Verdict) -> Verdict:
     if not site.task.lists_tests or len(verdict.failures) == len(verdict.checks):
         return verdict
     expected = _expected_tests(site)
-    checks = [check.held_to(expected.get(check.stage, [])) for check in verdict.checks]
+    checks = [check.held_to(expected.get(check.stage, Expected())) for check in verdict.checks]
     return msgspec.structs.replace(verdict, checks=checks)
 
 
@@ -95,7 +96,7 @@ def _run_tests(site: Site, work: Workspace | Path, logs: Path | None) -> Verdict
     changes, rewards = Changes(), None
     try:
         tree = work if isinstance(work, Path) else work.snapshot()
-        changes = find_changes(site.pristine, tree, Protection(site.task))
+        changes = find_changes(site.pristine, tree, Protection(site.task, site.pristine))
         if logs:
             names = sorted([*changes.graded, *changes.tampered, *changes.left_out])
             write_diff(site.pristine, tree, names, logs / "changes.diff")
@@ -117,16 +118,16 @@ def _run_tests(site: Site, work: Workspace | Path, logs: Path | None) -> Verdict
     return Verdict(checks, changes.graded, changes.tampered, changes.left_out, rewards)
 
 
-def _expected_tests(site: Site) -> dict[str, list[str]]:
+def _expected_tests(site: Site) -> dict[str, Expected]:
     """By stage. They are found once in a run, and only when some check has exited with 0."""
     record = site.folder / "expected.json"
     with locked(site.folder / "expected.lock"):
         if not record.exists():
             trees.write_whole(record, msgspec.json.encode(_list_tests(site)))
-        return msgspec.json.decode(record.read_bytes(), type=dict[str, list[str]])
+        return msgspec.json.decode(record.read_bytes(), type=dict[str, Expected])
 
 
-def _list_tests(site: Site) -> dict[str, list[str]]:
+def _list_tests(site: Site) -> dict[str, Expected]:
     """Those that pass with the reference fix, or with none, those that the unfixed code runs."""
     solution, tree = site.task.sealed.solution, site.pristine
     with ExitStack() as stack:
@@ -134,16 +135,33 @@ def _list_tests(site: Site) -> dict[str, list[str]]:
             if solution and not is_script(Path(solution)):
                 tree = stack.enter_context(patched(site, Path(solution)))
         verdict = _run_tests(site, tree, None)
+        # The reference may bring a test inside a source file, which no other fix will have.
         own = _new_words(site, tree, verdict.changed)
-    return {
-        check.stage: [
-            name
-            for name, passed in check.tests.items()
-            # The reference may bring a test inside a source file, which no other fix will have.
-            if (passed or tree == site.pristine) and re.split(r"::|\.", name)[-1] not in own
-        ]
-        for check in verdict.checks
-    }
+    expected = {}
+    for check in verdict.checks:
+        names = [name for name, passed in check.tests.items() if passed or tree == site.pristine]
+        names = [name for name in names if re.split(r"::|\.", name)[-1] not in own]
+        last_line = None if check.problem or names else _closing_words(site, check.output)
+        expected[str(check.stage)] = Expected(names, last_line)
+    return expected
+
+
+def _closing_words(site: Site, output: str) -> str | None:
+    """The last line of a plain script's output, if a test file has it as a string of its own."""
+    line = output.strip().rpartition("\n")[2].strip()
+    if not line:
+        return None
+    quoted, protection = (f'"{line}"', f"'{line}'"), Protection(site.task, site.pristine)
+    entries = trees.walk(site.pristine, lambda n: trees.is_cache_or_git(n) or protection.is_hook(n))
+    tests = [
+        site.pristine / name
+        for name, status in entries
+        if stat.S_ISREG(status.st_mode) and protection.covers(name)
+    ]
+    for path in (*tests, *map(Path, site.task.sealed.hidden.values())):
+        if any(map(path.read_text(errors="replace").__contains__, quoted)):
+            return line
+    return None
 
 
 def _new_words(site: Site, fixed: Path, changed: list[str]) -> set[str]:

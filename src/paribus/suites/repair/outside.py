@@ -58,7 +58,7 @@ def _carry_sources(
 
 
 def _carry_all(source: Workspace, target: Workspace, paths: list[str], changes: Changes) -> None:
-    protection, wanted = Protection(source.site.task), list[str]()
+    protection, wanted = Protection(source.site.task, source.site.pristine), list[str]()
     for path in paths:
         if path.startswith("/logs/verifier/") or not _NOISE.match(path):
             is_refused = _SYSTEM.match(path) or protection.is_hook(path[1:])

@@ -1,15 +1,17 @@
 """Which of an agent's changes are kept out of grading."""
 
+import json
 import re
 import sys
 from collections.abc import Iterable
 from fnmatch import translate
+from pathlib import Path
 
 from paribus.suites.repair.task import Task
 
 _TESTS = (
-    *("test", "tests", "__tests__", "testdata", "test.sh", "test.py", "tests.py"),
-    *("test_*.py", "*_test.py", "*_test.go", "*.test.*", "*.spec.*", "*Test.java", "*Tests.java"),
+    *("test", "tests", "__tests__", "testdata", "test.*", "tests.*", "test_*.*", "*_test.*"),
+    *("*.test.*", "*.spec.*", "*Test.java", "*Tests.java"),
 )
 # A test runner loads these unasked.
 _HOOKS = (
@@ -21,13 +23,19 @@ _HOOKS = (
 )
 # `python -m pytest` imports from the working folder first.
 _RUNNER_MODULES = frozenset({"pytest", "_pytest", "pluggy", "iniconfig", "packaging", "py"})
-_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg")
+_SHARED_SETTINGS = ("pyproject.toml", "setup.cfg", "package.json")
+_NPM_SETTINGS = ("jest", "mocha", "ava", "tap")
 _PYTEST_SECTION = re.compile(
     rb"""^[ \t]*\[[ \t]*["']?tool["']?[ \t]*(?:[.:][ \t]*["']?pytest|\]).*?(?=^[ \t]*\[|\Z)"""
     rb"""|^[ \t]*["']?tool\b[^\n]*pytest[^\n]*""",
     re.MULTILINE | re.DOTALL,
 )
-_SCRIPT = re.compile(r"(?<![\w./$-])(?:\./)?([\w][\w./-]*\.(?:sh|bash))\b")
+_SCRIPT = re.compile(r"(?<![\w./$-])(?:\./)?(\w[\w./-]*\.(?:sh|bash))\b")
+# A test script also names the program under test, so only a telling name makes a file a test.
+_CHECKER = re.compile(
+    r"(?<![\w./$-])(?:\./)?((?:\w[\w.-]*/)*(?:run[_-]?)?(?:tests?|checks?|verify|repro)\.\w+)\b"
+)
+_MAKES_TESTS = re.compile(r"\bmake(?: -\S+)* (?:test|check)\b")
 
 
 def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
@@ -52,8 +60,13 @@ def _matches(matcher: re.Pattern[str], name: str) -> bool:
 
 
 class Protection:
-    def __init__(self, task: Task) -> None:
-        scripts = [f"/{name}" for check in task.checks for name in _SCRIPT.findall(check.command)]
+    def __init__(self, task: Task, pristine: Path) -> None:
+        commands = [check.command for check in task.checks]
+        named = [name for command in commands for name in _SCRIPT.findall(command)]
+        files = filter(Path.is_file, map(pristine.joinpath, set(named)))
+        text = "\n".join([*commands, *(path.read_text(errors="replace") for path in files)])
+        named += [*_CHECKER.findall(text), *(["Makefile"] if _MAKES_TESTS.search(text) else [])]
+        scripts = [f"/{name}" for name in named]
         # A verifier's tests lie outside the workspace, so those inside are the agent's to write.
         tests = [] if task.sealed.verifier else [*_TESTS, *scripts]
         self._covered = _matcher([*task.protected, *tests, *_HOOKS])
@@ -85,6 +98,13 @@ def holds_settings(name: str) -> bool:
     return name.rpartition("/")[2] in _SHARED_SETTINGS
 
 
-def runner_settings(text: bytes) -> list[bytes]:
-    """The parts of pyproject.toml or setup.cfg that pytest reads."""
-    return [section.strip() for section in _PYTEST_SECTION.findall(text)]
+def runner_settings(name: str, text: bytes) -> list[object]:
+    """The parts of a shared settings file that choose or configure the test runner."""
+    if not name.endswith("package.json"):
+        return [section.strip() for section in _PYTEST_SECTION.findall(text)]
+    try:
+        package = json.loads(text)
+        scripts = [item for item in package.get("scripts", {}).items() if "test" in item[0]]
+        return [*sorted(scripts), *(package[key] for key in _NPM_SETTINGS if key in package)]
+    except (ValueError, AttributeError, RecursionError):
+        return [text]

@@ -20,9 +20,9 @@ def run_verifier(workspace: Workspace, logs: Path | None) -> tuple[CheckResult, 
     box, sealed = workspace.box, workspace.site.task.sealed
     assert sealed.verifier
     workspace.remove(["/tests", _FOLDER])
-    (empty := workspace.scratch / "verifier").mkdir()
-    empty.chmod(0o777)
-    box.copy_in(empty, _FOLDER)
+    (empty := workspace.scratch / "logs" / "verifier").mkdir(parents=True)
+    empty.chmod(0o777)  # the image's user need not be root
+    box.copy_in(empty.parent, "/logs")
     box.copy_in(Path(sealed.verifier), "/tests")
     outcome = box.run(
         ["bash", "/tests/test.sh"],

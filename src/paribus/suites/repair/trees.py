@@ -10,6 +10,7 @@ from paribus.sandbox.scratch import remove_tree
 
 #: Written by tools and stale by the next edit. Bytecode could also stand in for a test's source.
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
+_NODE_CACHES = ("node_modules/.cache", "node_modules/.vite")
 _CHUNK = 1 << 16
 
 
@@ -31,7 +32,7 @@ def walk(root: Path, skip: Callable[[str], bool]) -> Iterator[tuple[str, os.stat
 
 
 def is_cache(name: str) -> bool:
-    return name.rpartition("/")[2] in CACHES
+    return name.rpartition("/")[2] in CACHES or name.endswith(_NODE_CACHES)
 
 
 def is_cache_or_git(name: str) -> bool:
