@@ -38,8 +38,10 @@ class Labels:
         self.encode(names)
 
     def encode(self, values: Iterable[Any]) -> Ints:
-        codes = self._codes
-        return np.array([codes.setdefault(value, len(codes)) for value in values], dtype=np.intp)
+        codes, listed = self._codes, list(values)
+        for value in dict.fromkeys(listed):
+            codes.setdefault(value, len(codes))
+        return np.fromiter(map(codes.__getitem__, listed), np.intp, len(listed))
 
     @property
     def names(self) -> list[Any]:
@@ -97,11 +99,16 @@ def read_columns(*runs: RunReader, names: Sequence[str] = ()) -> Columns:
     for at, run in enumerate(runs):
         first_arm = sum(len(earlier.header.arms) for earlier in runs[:at])
         own = {arm.label: first_arm + n for n, arm in enumerate(run.header.arms)}
-        positions = matching_positions(runs[0], run, names[0], names[at]) if at else None
+        current = [one for one in run.series() if one.position is not None]
+        places = np.arange(len(cases.ids))
+        if at:
+            places = matching_positions(runs[0], run, names[0], names[at])
+        case_at = _lookup(run.current_case_ids(), places)
+        series_at = _lookup((one.id for one in current), len(series) + np.arange(len(current)))
         cursor = run.scores()
         while rows := cursor.fetchmany(_CHUNK_ROWS):
-            builder.add(rows, len(series), positions)
-        series += [(own[one.arm], one.model) for one in run.series() if one.position is not None]
+            builder.add(rows, series_at, case_at)
+        series += [(own[one.arm], one.model) for one in current]
     models = list(dict.fromkeys(model for _, model in series))
     arm_of = np.array([arm for arm, _ in series], dtype=np.intp)
     model_of = np.array([models.index(model) for _, model in series], dtype=np.intp)
@@ -121,6 +128,14 @@ def read_columns(*runs: RunReader, names: Sequence[str] = ()) -> Columns:
         terms_if_failed={term: column["failed", term] for term in builder.terms},
         residue={name: values for (kind, name), values in column.items() if kind == "residue"},
     )
+
+
+def _lookup(ids: Iterable[int], positions: Ints) -> Ints:
+    """Each stored id's position, or -1. The last entry stands for all larger ids."""
+    known = np.fromiter(ids, dtype=np.intp)
+    table = np.full(known.max(initial=0) + 2, -1, dtype=np.intp)
+    table[known] = positions
+    return table
 
 
 def _read_cases(run: RunReader) -> Cases:
@@ -154,20 +169,16 @@ class _Builder:
         self._residue: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         self._size = 0
         self._has_unavailable = False
-        self.add([])
+        nothing = np.zeros(1, dtype=np.intp)
+        self.add([], nothing, nothing)
 
-    def add(
-        self, rows: Sequence[tuple[Any, ...]], first_series: int = 0, positions: Ints | None = None
-    ) -> None:
-        cells = list(zip(*rows, strict=True)) or [()] * 10
-        attempt, series, case, status, reason, structural, text, residue, encoded, failed = cells
+    def add(self, rows: Sequence[tuple[Any, ...]], series_at: Ints, case_at: Ints) -> None:
+        cells = list(zip(*rows, strict=True)) or [()] * 9
+        series, case, status, reason, structural, text, residue, encoded, failed = cells
         new: dict[tuple[str, str], NDArray[Any]] = {
-            (name, ""): np.array(values, dtype=np.intp)
-            for name, values in (("attempt", attempt), ("series", series), ("case", case))
+            ("series", ""): series_at[np.array(series, dtype=np.intp)],
+            ("case", ""): case_at.take(np.array(case, dtype=np.intp), mode="clip"),
         }
-        new["series", ""] += first_series
-        if positions is not None:
-            new["case", ""] = positions[new["case", ""]]
         codes = new["status", ""] = self._statuses.encode(status) - 1
         measures = msgspec.json.decode(f"[{','.join(encoded)}]")
         for name, labels in self.labels.items():
@@ -190,6 +201,9 @@ class _Builder:
         for term in self.terms:
             if term in axes:
                 values = axes[term]
+            elif "=" in term and (name := term.partition("=")[0]) in self.labels:
+                wanted = self.labels[name].encode([term.partition("=")[2]])
+                values = np.where(new["label", name] == 0, np.nan, new["label", name] == wanted)
             elif term.partition("=")[0] in present:
                 values = _term(term, measures)
             else:
@@ -214,12 +228,10 @@ class _Builder:
 
     def latest(self, case_count: int) -> dict[tuple[str, str], NDArray[Any]]:
         """The columns of each trial's last attempt."""
-        attempt, series, case = (
-            np.concatenate(self._chunks[name, ""]) for name in ("attempt", "series", "case")
-        )
-        trial = series * case_count + case
-        order = np.lexsort((attempt, trial))
-        keep = order[np.diff(trial[order], append=-1) != 0]
+        series, case = (np.concatenate(self._chunks[name, ""]) for name in ("series", "case"))
+        trial = np.where(case < 0, -1, series * case_count + case)
+        order = np.argsort(trial, kind="stable")
+        keep = order[(np.diff(trial[order], append=-2) != 0) & (trial[order] >= 0)]
         columns: dict[tuple[str, str], NDArray[Any]] = {}
         for key in sorted(self._chunks, reverse=True):  # each term before its "failed" twin
             chunks = self._chunks.pop(key)

@@ -1,5 +1,6 @@
 """The `paribus` command: its subcommands, and how errors become exit statuses."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -73,4 +74,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # rows make many short-lived objects, and few cycles
     cli(prog_name="paribus")

@@ -1,5 +1,6 @@
 """`paribus run`."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -95,6 +96,8 @@ def run_experiment(experiment: "Experiment", as_json: bool, report: bool = True)
         complain("interrupted", f"finished trials are stored; to resume, run again with {resume}")
         raise
     del plan  # its cases may be large
+    # The arms have ended, and the summary has no use for NumPy's threads, which spin as they start.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     from paribus.reports.html import REPORT_NAME, summarise_and_report
 
     page = folder / REPORT_NAME

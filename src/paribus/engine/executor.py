@@ -142,7 +142,7 @@ class LocalExecutor:
                 why = self._redactor.text(role.refusal.strip().splitlines()[-1])
                 yield Notice("arm_cannot_start", f'"{role.name}" {outcome}: {why}')
 
-    def _submit(self, position: int, block: list[tuple[int, bytes]]) -> bool:
+    def _submit(self, position: int, block: list[tuple[int, bytes | bytearray]]) -> bool:
         series, suite = self._assignment.series[position], self._suite
         items: deque[Item] = deque()
         for at, encoded in block:

@@ -2,6 +2,7 @@
 
 import os
 import random
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,7 +35,7 @@ _MAX_BLOCK = 256
 
 
 #: A series' position, and some cases, each as its position and its JSON.
-Block = tuple[int, list[tuple[int, bytes]]]
+Block = tuple[int, list[tuple[int, bytes | bytearray]]]
 
 
 @dataclass(frozen=True)
@@ -85,18 +86,19 @@ class Plan:
 
         Cases are shuffled, and each few go to all arms, in shuffled order, before the next few.
         """
-        experiment, order = self.experiment, list(range(len(self.cases)))
+        experiment, order = self.experiment, array("q", range(len(self.cases)))
         size = max(1, min(_MAX_BLOCK, len(order) // (_MIN_TURNS * jobs)))
-        shuffle = random.Random(experiment.seed).shuffle
+        shuffle, encoded = random.Random(experiment.seed).shuffle, self.cases.encoded
         for repeat in range(experiment.repeats):
             turns = [at for at, series in enumerate(self.series) if series.repeat == repeat]
             shuffle(order)
             for start in range(0, len(order), size):
                 shuffle(turns)
+                some = order[start : start + size]
                 for series in turns:
                     done = self.done[series]
-                    if block := [case for case in order[start : start + size] if not done[case]]:
-                        yield series, [(case, self.cases.encoded(case)) for case in block]
+                    if block := [(case, encoded(case)) for case in some if not done[case]]:
+                        yield series, block
 
 
 def make_plan(experiment: Experiment) -> Plan:

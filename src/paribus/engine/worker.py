@@ -22,7 +22,8 @@ class Channel:
         self.tasks_fd, self._messages_fd = tasks_fd, messages_fd
         self._buffer = bytearray()
         self.frames: deque[bytearray] = deque()
-        self._pid = os.getpid()
+        self._is_forked = False
+        os.register_at_fork(after_in_child=lambda: setattr(self, "_is_forked", True))
         os.set_inheritable(tasks_fd, False)
         os.set_inheritable(messages_fd, False)
 
@@ -40,7 +41,7 @@ class Channel:
         return self.frames.popleft()
 
     def send(self, data: bytes) -> None:
-        if os.getpid() != self._pid:  # an arm forked, and its child came back here
+        if self._is_forked:  # an arm forked, and its child came back here
             os._exit(0)
         while data:
             data = data[os.write(self._messages_fd, data) :]

@@ -1,41 +1,72 @@
 """Cases in their stored form, each with the digest that goes into a trial's key."""
 
+import os
+import tempfile
+from array import array
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
+from typing import BinaryIO
 
 import msgspec
 
 from paribus.contract import Case
+from paribus.errors import RunStopped
 
 _DIGEST_BYTES = 16
-_encode = msgspec.json.Encoder().encode
+_MEMORY_BYTES = 64 * 1024 * 1024
+_encode_into = msgspec.json.Encoder().encode_into
 _encode_sorted = msgspec.json.Encoder(order="deterministic").encode
 decode_case = msgspec.json.Decoder(Case).decode
 
 
 class CaseSet:
-    """The cases of one experiment, in order. They stay encoded, which takes far less memory."""
+    """The cases of one experiment, in order, as JSON. A large set spills to a temporary file."""
 
     def __init__(self, cases: Iterable[Case]) -> None:
         self.ids: list[str] = []
-        self._encoded: list[bytes] = []
-        self._digests = bytearray()
+        self._spill: BinaryIO | None = None
+        self._spilled = 0
+        self._recent = recent = bytearray()
+        self._ends = ends = array("q", [0])
+        self._digests = digests = bytearray()
         for case in cases:
-            keyed = case
-            if case.content_hash is not None:
-                keyed = msgspec.structs.replace(case, input=None, truth=None)
             self.ids.append(case.id)
-            self._encoded.append(_encode(case))
-            self._digests += blake2b(_encode_sorted(keyed), digest_size=_DIGEST_BYTES).digest()
+            _encode_into(case, recent, -1)
+            ends.append(self._spilled + len(recent))
+            if case.content_hash is not None:
+                case = msgspec.structs.replace(case, input=None, truth=None)
+            digests += blake2b(_encode_sorted(case), digest_size=_DIGEST_BYTES).digest()
+            if len(recent) > _MEMORY_BYTES:
+                self._spill_recent()
+
+    def _spill_recent(self) -> None:
+        try:
+            self._spill = self._spill or tempfile.TemporaryFile()  # noqa: SIM115
+            self._spill.write(self._recent)
+            self._spill.flush()
+        except OSError as error:
+            raise RunStopped(
+                f"cannot hold the cases in {tempfile.gettempdir()}: {error.strerror}; "
+                "free some space there, or set TMPDIR"
+            ) from None
+        self._spilled += len(self._recent)
+        self._recent.clear()
+
+    def __del__(self) -> None:
+        if self._spill is not None:
+            self._spill.close()
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, position: int) -> Case:
-        return decode_case(self._encoded[position])
+        return decode_case(self.encoded(position))
 
-    def encoded(self, position: int) -> bytes:
-        return self._encoded[position]
+    def encoded(self, position: int) -> bytes | bytearray:
+        start, end = self._ends[position], self._ends[position + 1]
+        if self._spill is None or start >= self._spilled:
+            return self._recent[start - self._spilled : end - self._spilled]
+        return os.pread(self._spill.fileno(), end - start, start)
 
     def digests(self) -> Iterator[bytes]:
         joined = bytes(self._digests)

@@ -83,12 +83,16 @@ class RunReader:
         query = "SELECT total(json_extract(measures, '$.cost_usd')) FROM attempts"
         return float(self._database.execute(query).fetchone()[0])
 
+    def current_case_ids(self) -> Iterator[int]:
+        query = "SELECT id FROM cases WHERE position IS NOT NULL ORDER BY position"
+        return (case_id for (case_id,) in self._database.execute(query))
+
     def scores(self) -> sqlite3.Cursor:
-        """The figures of every attempt under a current key, in no order, retried ones too."""
+        """The figures of every attempt of a current series, oldest first."""
         return self._database.execute(
-            "SELECT attempts.id, series.position, cases.position, status, reason, structural_err,"
-            " text_err, residue_buckets, coalesce(measures, '{}'), measures_if_failed"
-            f" FROM {_ATTEMPTS} WHERE {_IS_CURRENT}"
+            "SELECT series_id, case_id, status, reason, structural_err, text_err, residue_buckets,"
+            " coalesce(measures, '{}'), measures_if_failed FROM attempts"
+            " WHERE series_id IN (SELECT id FROM series WHERE position IS NOT NULL) ORDER BY id"
         )
 
     def results(

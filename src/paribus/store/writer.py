@@ -3,20 +3,25 @@
 import sqlite3
 import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from paribus.contract import Grade
+from paribus.contract import Grade, Status
 from paribus.errors import RunStopped
 from paribus.redaction import Redactor
 from paribus.store.cases import CaseSet
 from paribus.store.schema import DATABASE_NAME, ArmRecord, Header, migrate, stored_version
 
 _encode = msgspec.json.Encoder().encode
+_STATUS_NAMES = {status: status.value for status in Status}
+_ROWS_PER_STATEMENT = 64
+# sqlite3 looks for an adapter for every None, which costs more than the rest of a row.
+_OR_NULL = ", nullif(?, '')"
 
 
 class Series(NamedTuple):
@@ -73,17 +78,16 @@ class RunWriter:
             (
                 self._series_ids[series],
                 self._case_ids[case],
-                str(grade.status),
-                grade.reason,
-                grade.structural_err,
-                grade.text_err,
-                as_json(grade.residue_buckets) if grade.residue_buckets else None,
-                as_json(grade.witnesses) if grade.witnesses else None,
-                as_json(grade.measures) if grade.measures else None,
-                as_json(measures_if_failed) if measures_if_failed else None,
-                None if grade.output is None else as_json(grade.output),
-                grade.detail and self._storable(grade.detail),
-                time.time(),
+                _STATUS_NAMES[grade.status],
+                grade.reason or "",
+                "" if grade.structural_err is None else grade.structural_err,
+                "" if grade.text_err is None else grade.text_err,
+                _encode(grade.residue_buckets).decode() if grade.residue_buckets else "",
+                as_json(grade.witnesses) if grade.witnesses else "",
+                as_json(grade.measures) if grade.measures else "",
+                as_json(measures_if_failed) if measures_if_failed else "",
+                "" if grade.output is None else as_json(grade.output),
+                self._storable(grade.detail) if grade.detail else "",
             )
         )
 
@@ -91,7 +95,17 @@ class RunWriter:
         rows, self._unwritten = self._unwritten, []
         if rows:
             with self._transaction():
-                self._database.executemany(f"INSERT INTO attempts VALUES (NULL{', ?' * 13})", rows)
+                self._insert("attempts", f"(NULL, ?, ?, ?{_OR_NULL * 9}, {time.time():.3f})", rows)
+
+    def _insert(self, table: str, values: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        """One statement for many rows takes far less time than one for each."""
+        remaining = iter(rows)
+        while some := list(islice(remaining, _ROWS_PER_STATEMENT)):
+            if len(some) == _ROWS_PER_STATEMENT:
+                statement = f"INSERT INTO {table} VALUES {', '.join([values] * len(some))}"
+                self._database.execute(statement, list(chain.from_iterable(some)))
+            else:
+                self._database.executemany(f"INSERT INTO {table} VALUES {values}", some)
 
     def _as_json(self, value: Any) -> str:
         text = _encode(value).decode()
@@ -127,12 +141,12 @@ class RunWriter:
                 if case_id is None:
                     case_id = next_id = next_id + 1
                     content = cases.encoded(position).decode()
-                    yield case_id, digest, cases.ids[position], position, content
+                    yield case_id, bytearray(digest), cases.ids[position], position, content
                 elif placed.pop(case_id, None) != position:
                     moved.append((position, case_id))
                 self._case_ids.append(case_id)
 
-        many("INSERT INTO cases VALUES (?, ?, ?, ?, ?)", new_rows(max(known.values(), default=0)))
+        self._insert("cases", "(?, ?, ?, ?, ?)", new_rows(max(known.values(), default=0)))
         moved += [(None, case_id) for case_id in placed]
         many("UPDATE cases SET position = ? WHERE id = ?", moved)
 

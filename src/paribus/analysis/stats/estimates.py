@@ -1,14 +1,12 @@
 """One arm's means, ratios and percentiles, with their intervals."""
 
-import bisect
 import math
 
 import numpy as np
-from scipy import special
 
 from paribus.analysis.stats.arrays import checked
 from paribus.analysis.stats.clusters import Clusters, partitions
-from paribus.analysis.stats.distributions import ALPHA, Z, t_critical
+from paribus.analysis.stats.distributions import Z, binomial_tails, t_critical
 from paribus.analysis.stats.ratio import Ratio, crossed, robust_variance
 from paribus.analysis.stats.records import Estimate, Floats, Groupings, Interval
 
@@ -69,12 +67,7 @@ def estimate_percentile(values: Floats, q: float) -> Estimate:
     if n == 0:
         return Estimate(None, None, None, 0)
     value = float(np.percentile(ordered, q))
-
-    def chance_of_at_most(count_below: int) -> float:
-        return float(special.bdtr(count_below, n, q / 100))
-
-    lower = bisect.bisect_right(range(n), ALPHA / 2, key=chance_of_at_most) - 1
-    upper = bisect.bisect_left(range(n), 1 - ALPHA / 2, key=chance_of_at_most)
+    lower, upper = binomial_tails(n, q / 100)
     low = min(float(ordered[lower]), value) if lower >= 0 else None
     high = max(float(ordered[upper]), value) if upper < n else None
     return Estimate(value, low, high, n)

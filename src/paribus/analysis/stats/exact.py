@@ -1,12 +1,13 @@
 """Exact tests of the hypothesis that either arm was as likely to come out ahead."""
 
 import numpy as np
-from scipy import special
 
 from paribus.analysis.stats.records import Floats
 
 
 def mcnemar_p_value(wins: int, losses: int) -> float:
+    from scipy import special
+
     if wins == losses:
         return 1.0
     return min(1.0, float(2 * special.bdtr(min(wins, losses), wins + losses, 0.5)))

@@ -2,9 +2,7 @@
 
 import math
 
-from scipy import special
-
-from paribus.analysis.stats.distributions import ALPHA
+from paribus.analysis.stats.distributions import ALPHA, normal_quantile
 
 
 def cases_needed(
@@ -33,4 +31,4 @@ def detectable_difference(
         raise ValueError(f"the variance must be finite and not negative, not {variance}")
     if not 0 < alpha < power < 1:
         raise ValueError(f"0 < alpha < power < 1 must hold, but alpha is {alpha} and power {power}")
-    return float(special.ndtri(power) - special.ndtri(alpha / 2)) * math.sqrt(variance / cases)
+    return (normal_quantile(power) - normal_quantile(alpha / 2)) * math.sqrt(variance / cases)

@@ -89,7 +89,7 @@ class _Slot:
         logs, notices = take_logs(self._run), list(executor.notices())
         return msgspec.msgpack.encode(Delivery(rows, logs, notices, monotonic() - started))
 
-    def _localised(self, case: bytes, paths: list[str]) -> bytes:
+    def _localised(self, case: bytes | bytearray, paths: list[str]) -> bytes | bytearray:
         if not paths:
             return case
         return msgspec.json.encode(relocated(msgspec.json.decode(case), paths, self._files))

@@ -32,6 +32,8 @@ _CHOICES: dict[str, Collection[str]] = {
     "verification_method": schema.VERIFICATION_METHODS,
 }
 _HIT_OR_MISS = {"HIT": True, "MISS": False}
+_PLAIN_LABELS = {**_HIT_OR_MISS, "1": True, "0": False}
+_NO_CONTEXT = {"context_a": None, "context_b": None, "answer_a": None}
 
 
 def read_pairs(data: str, columns: Mapping[str, str], notes: list[Notice]) -> Iterator[Case]:
@@ -41,6 +43,13 @@ def read_pairs(data: str, columns: Mapping[str, str], notes: list[Notice]) -> It
 
 def pair_case(case_id: str, row: dict[str, Any]) -> Case:
     """Takes the fields that it knows out of `row`; what is left becomes tags."""
+    if len(row) == len(HEADERLESS):  # the commonest row of a large file, and so kept quick
+        cached, incoming, label = row["query_a"], row["query_b"], row["binary_label"]
+        if type(cached) is type(incoming) is type(label) is str and cached and incoming:
+            is_hit = _PLAIN_LABELS.get(label)
+            if is_hit is not None:
+                pair = {"query_a": cached, "query_b": incoming, **_NO_CONTEXT}
+                return Case(case_id, pair, {"is_hit": is_hit})
     shown: dict[str, Any] = {
         "query_a": _query(row, "query_a"),
         "query_b": _query(row, "query_b"),
