@@ -1,0 +1,1 @@
+"""Retries for calls to the carrier's API."""
