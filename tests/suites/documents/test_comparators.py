@@ -94,6 +94,12 @@ def test_us_scores_only_what_the_amendments_changed():
         score("us", base, oracle, base)
 
 
+@pytest.mark.parametrize("comparator", ["fi", "uk", "ee", "nz", "generic"])
+def test_an_empty_oracle_is_no_truth(comparator):
+    with pytest.raises(NoTruth):
+        score(comparator, act(), act())
+
+
 def test_tree_similarity_is_the_share_of_sound_nodes():
     result = score("nz", act("1a", "2b", "3c"), act("1a", section(2, "b", "article")))
     assert result.structural_err == pytest.approx(1 - 2 / 5)

@@ -163,9 +163,10 @@ def test_no_entity_is_expanded_and_no_dtd_is_read(tmp_path):
 
 def test_the_deepest_allowed_document_is_compared_and_a_deeper_one_refused():
     def nested(depth, text):
-        return pco(f"{'<subprov>' * depth}{text}{'</subprov>' * depth}")
+        return pco(f"{'<subprov><label>a</label>' * depth}{text}{'</subprov>' * depth}")
 
-    assert score("nz", nested(250, "a"), nested(250, "b")).text_err == 1
+    result = score("fi", nested(250, "x"), nested(250, "<def-para/>x"))
+    assert found(result.residue) == [("extra", f"section 1{'(a)' * 250}, definition 1")]
     with pytest.raises(Unreadable, match="nested more than 256 deep"):
         read(nested(260, "a"))
     with pytest.raises(Unreadable, match="nest over 100 levels"):

@@ -12,7 +12,7 @@ from paribus.suites.documents.comparing.differences import (
 )
 from paribus.suites.documents.comparing.identifiers import IdentifierSets
 from paribus.suites.documents.scoring import Comparator, NoTruth, Score
-from paribus.suites.documents.tree import Unit
+from paribus.suites.documents.tree import Document, Unit
 
 _PLAIN_MARKS = str.maketrans(
     {
@@ -24,6 +24,7 @@ _PLAIN_MARKS = str.maketrans(
 
 
 def _score_fi(comparison: Comparison) -> Score:
+    _require_content(comparison.oracle)
     sections = [unit for unit in comparison.units() if unit.is_section]
     in_sections = (one for unit in sections for one in comparison.by_unit.get(unit, ()))
     residue = [one for one in in_sections if not one.is_textual]
@@ -100,11 +101,17 @@ def _score_us(comparison: Comparison) -> Score:
 
 
 def _score_trees(comparison: Comparison) -> Score:
+    _require_content(comparison.oracle)
     return Score(
         structural_err=1 - comparison.tree_similarity(),
         text_err=1 - comparison.text_similarity(),
         residue=_where(comparison, lambda one: not one.is_textual),
     )
+
+
+def _require_content(oracle: Document) -> None:
+    if len(oracle.units) == 1 and not oracle.units[0].content:
+        raise NoTruth("the oracle has no sections and no text", "no_sections")
 
 
 def _wording_fault(comparison: Comparison, section: Unit) -> Difference | None:

@@ -36,6 +36,12 @@ def screen_case(case: Case) -> Grade | None:
         return Grade(status=Status.ORACLE_STALE, reason="oracle_older_than_as_of", detail=detail)
     comparator = comparator_of(case)
     try:
+        if comparator.needs_base and case.input["base"] is None:
+            raise Unavailable(
+                "This comparator scores what changed since the base, but the case has none; "
+                "give it one, or choose the comparator generic.",
+                "base_missing",
+            )
         if comparator.needs_base:
             oracle, base = read_role(case, "oracle"), read_role(case, "base")
             comparator.score(Comparison(oracle, base, base))

@@ -96,8 +96,8 @@ class DocumentsSuite(Suite):
         if arm.spec in self.control_arms and self._roles & {"base", "candidate"}:
             return reason
         raise InputError(
-            f'arm "{arm.label}" cannot run: {reason}; add one, or name it with '
-            f"--column {needed}=HEADER or --option {needed}=FOLDER"
+            f'arm "{arm.label}" cannot run: {reason}; name a column with --column '
+            f"{needed}=HEADER, or a folder with --data oracle=FOLDER,{needed}=FOLDER"
         )
 
     def screen(self, case: Case) -> Grade | None:

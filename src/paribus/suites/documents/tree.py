@@ -57,11 +57,12 @@ class Node:
     def place(self) -> str:
         """How a reader would cite it, such as "section 4(2)(a)"."""
         assert self.parent is not None
+        above = self.parent.place
         if self.label:
-            gap = "" if self.parent.label and self.parent.place[-1] != "§" else " "
-            return f"{self.parent.place}{gap}({self.label})"
+            gap = "" if self.parent.label and not above.endswith("§") else " "
+            return f"{above}{gap}({self.label})"
         alike = [node for node in self.parent.children if node.kind == self.kind]
-        return f"{self.parent.place}, {self.kind} {alike.index(self) + 1}"
+        return f"{above}, {self.kind} {alike.index(self) + 1}"
 
     def descendants(self) -> "Iterator[Node]":
         """Its inner nodes at every depth, in reading order."""

@@ -34,15 +34,12 @@ def _passages(left: list[str], right: list[str]) -> Iterator[str]:
         if not passage:
             opening = max(0, start - _CONTEXT_TOKENS) if not count else start
             passage = ("… " if opening else "") + _joined(left[opening:start])
-        if removed := _joined(left[start:end]):
-            passage += f" [-{removed}-]"
-        if added := _joined(right[new_start:new_end]):
-            passage += f" {{+{added}+}}"
+        passage += _marked(left[start:end], "[-", "-]")
+        passage += _marked(right[new_start:new_end], "{+", "+}")
         count += 1
         is_near = next_start - end <= 2 * _CONTEXT_TOKENS
         closing = next_start if is_near else end + _CONTEXT_TOKENS
-        gap = " " if left[end:closing] and left[end][0] == " " else ""
-        passage += gap + _joined(left[end:closing])
+        passage += _marked(left[end:closing], "", "")
         if not is_near or next_start == len(left) or count == _CHANGES_OF_A_PASSAGE:
             yield " ".join(f"{passage}{' …' if closing < len(left) else ''}".split())
             passage, count = "", 0
@@ -62,6 +59,12 @@ def _changes(left: list[str], right: list[str]) -> list[tuple[int, int, int, int
             start, _, new_start, _ = changes.pop()
         changes.append((start, step.src_end, new_start, step.dest_end))
     return changes
+
+
+def _marked(tokens: list[str], opening: str, closing: str) -> str:
+    if not tokens:
+        return ""
+    return f"{' ' if ' ' in tokens[0] else ''}{opening}{_joined(tokens)}{closing}"
 
 
 def _joined(tokens: list[str]) -> str:

@@ -75,7 +75,7 @@ def _refuse_entities(root: Element, source: Source) -> None:
     doctype: Any = root.getroottree().docinfo.internalDTD
     if doctype is None:
         return
-    entities: list[Any] = [*doctype.entities(), *root.iter(etree.Entity)]  # type: ignore[arg-type]
+    entities: list[Any] = [*doctype.entities(), *root.iter(etree.Entity)]
     for entity in entities:
         raise Unreadable(
             f"{source.name}: has the entity &{entity.name};, and entities are never expanded; "

@@ -18,7 +18,10 @@ _BLOCK, _INLINE, _NODE, _LEFT_OUT = Role.BLOCK, Role.INLINE, Role.NODE, Role.LEF
 
 def build_tree(root: Element, dialect: Dialect, name: str) -> Document:
     builder = _Builder(dialect, name)
-    builder.fill(builder.units[0], root)
+    try:
+        builder.fill(builder.units[0], root)
+    except RecursionError:  # embedded HTML has a depth of its own, on top of the XML's
+        raise Unreadable(f"{name}: its elements are nested too deep to read") from None
     name_units(builder.units, dialect.section_name)
     return Document(dialect.format, builder.units)
 
