@@ -1,12 +1,10 @@
-"""The arms that need no model: the controls, and a user's shell command."""
+"""The controls: arms that need no model, and take no feedback."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
 
 from paribus.suites.repair.agent import Assignment, Report
 from paribus.suites.repair.task import Sealed
-
-_SUMMARY_CHARACTERS = 500
 
 
 class Noop:
@@ -42,24 +40,3 @@ class Naive(Control):
 
     def __call__(self, sealed: Sealed) -> Path | None:
         return Path(sealed.naive[0]) if sealed.naive else None
-
-
-class Command:
-    """A `cmd:` arm. Its exit status is recorded, and the workspace is graded all the same."""
-
-    def __init__(self, command: str) -> None:
-        self._command = command
-
-    def __call__(self, assignment: Assignment) -> Report:
-        outcome = assignment.sandbox.run(
-            self._command,
-            environment={"PARIBUS_PROMPT": assignment.prompt},
-            seconds=assignment.seconds,
-            merge_output=True,
-            log=assignment.logs / "agent.log",
-        )
-        return Report(
-            stop_reason="time_limit" if outcome.timed_out else "finished",
-            summary=outcome.text.strip()[-_SUMMARY_CHARACTERS:] or None,
-            measures={"exit_status": None if outcome.timed_out else outcome.status},
-        )

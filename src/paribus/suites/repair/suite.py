@@ -1,35 +1,26 @@
 """The repair suite, as the engine sees it."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from paribus.arms.callables import bind_settings, is_async, python_arm
-from paribus.arms.specs import command_line
-from paribus.contract import ACCURACY, Case, Metric, Notice, Scoring, Validation
+from paribus.agents.harness import Harness
+from paribus.contract import Case, Notice, Scoring, Validation
 from paribus.errors import InputError
 from paribus.experiment import Arm
+from paribus.gateway import Gateway, ModelTable, NoRoute, start_gateway
 from paribus.sandbox import UNSANDBOXED
 from paribus.suite import Suite, Trial
-from paribus.suites.repair.arms import Command
+from paribus.suites.repair.metrics import repair_scoring
 from paribus.suites.repair.options import UNKEYED, Options
+from paribus.suites.repair.players import make_player, preview, why_skipped
 from paribus.suites.repair.sites import shared_folder
 from paribus.suites.repair.task import Task
-from paribus.suites.repair.trial import run_trial
-
-_SCORING = Scoring(
-    metrics=(
-        ACCURACY,
-        Metric(name="tamper_rate", of=("tampered",), better="lower"),
-        Metric(name="wall_clock", of=("wall_clock",), better="lower", unit="number", bounds=None),
-    ),
-    tallies={"stop_reason": ()},
-    slices=("language",),
-    volatile=("wall_clock", "summary", "kept"),
-)
+from paribus.suites.repair.trial import Shared, round_measures, run_trial
 
 
 class RepairSuite(Suite):
@@ -40,8 +31,16 @@ class RepairSuite(Suite):
     default_timeout = 3600.0
     supervises_arms = True
 
-    #: The most that any loaded task may need besides its agent's time.
+    # Learnt from the loaded tasks, and from the arms in the plan.
     _grading_seconds = 0.0
+    _rounds = 0
+    _tasks_want_rounds = False
+    _calls_models = False
+    _gateway: Gateway | None = None
+
+    @cached_property
+    def _models(self) -> ModelTable:
+        return ModelTable.load(self.options)
 
     def _tasks(self, data: str, columns: Mapping[str, str], notes: list[Notice]) -> list[Task]:
         from paribus.suites.repair.sources import read_tasks  # workers never need the readers
@@ -53,6 +52,8 @@ class RepairSuite(Suite):
     def load(self, data: str, columns: Mapping[str, str], notes: list[Notice]) -> Iterable[Case]:
         tasks = self._tasks(data, columns, notes)
         self._grading_seconds = max(map(self.options.grading_seconds, tasks), default=0.0)
+        self._rounds = max(map(self.options.rounds, tasks), default=0)
+        self._tasks_want_rounds = any(task.feedback_rounds for task in tasks)
         if self.options.sandbox == "none":
             notes.append(UNSANDBOXED)
         return [
@@ -60,7 +61,21 @@ class RepairSuite(Suite):
         ]
 
     def scoring(self) -> Scoring:
-        return _SCORING
+        return repair_scoring(self._calls_models, self._rounds, self._tasks_want_rounds)
+
+    def skip_reason(self, arm: Arm, model: str | None) -> str | None:
+        """Also learns whether the run needs the gateway."""
+        try:
+            player = preview(arm, model, self._models)
+        except NoRoute as refusal:
+            return str(refusal)
+        agent = player and player.agent
+        if model is None and isinstance(agent, Harness) and agent.needs_model:
+            raise InputError(f'arm "{arm.label}" needs a model; give it with --model PROVIDER/NAME')
+        reason = why_skipped(player, model, self._models, self._rounds > 0)
+        if model is not None and reason is None and not (player and player.is_control):
+            self._calls_models = True
+        return reason
 
     def brief(self, case: Case) -> Any:
         """The worker grades too, so it gets the whole task. Its arm gets only an `Assignment`."""
@@ -70,23 +85,34 @@ class RepairSuite(Suite):
         return msgspec.convert(brief, Task), trial
 
     def open_arm(self, arm: Arm, model: str | None) -> Callable[[Any], Any]:
-        worker: Any
-        if (command := command_line(arm)) is not None:
-            worker = Command(command, **bind_settings(Command, arm, model, given=1))
-        else:
-            worker = python_arm(arm, model)
-        if is_async(worker):
-            raise InputError("a repair arm cannot be async; call asyncio.run inside it")
-        return lambda given: run_trial(worker, self.options, *given)
+        player = make_player(arm, model, self._models)
+        return lambda given: run_trial(player, self.options, *given)
 
     def failure_measures(self, case: Case) -> dict[str, Any]:
-        return {"resolved": False}
+        cap = self.options.rounds(msgspec.convert(case.truth, Task))
+        return {"resolved": False, **round_measures(cap, cap, resolved=False)}
 
     def hard_timeout(self, timeout: float) -> float:
-        return timeout + self._grading_seconds
+        backoff = self.options.backoff_seconds(timeout) if self._calls_models else 0.0
+        return timeout + backoff + (self._rounds + 1) * self._grading_seconds
 
-    def session(self, run_folder: Path) -> AbstractContextManager[Path]:
-        return shared_folder()
+    @contextmanager
+    def session(self, run_folder: Path) -> Iterator[Shared]:
+        with ExitStack() as stack:
+            folder = stack.enter_context(shared_folder())
+            if self._calls_models:
+                self._gateway = stack.enter_context(start_gateway(self.options, run_folder))
+            yield Shared(folder, self._gateway)
+
+    def notices(self) -> Iterable[Notice]:
+        return self._gateway.notices() if self._gateway else ()
+
+    def case_files(self, case: Case) -> Iterable[Path]:
+        return msgspec.convert(case.truth, Task).host_paths()
+
+    def learn_spend(self, shared: Shared, total_usd: float) -> None:
+        if gateway := shared.gateway:
+            gateway.set_spent_elsewhere(max(0.0, total_usd - gateway.spent_usd()))
 
     def validate(
         self, data: str, columns: Mapping[str, str], wanted: Callable[[str], bool], jobs: int

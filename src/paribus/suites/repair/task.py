@@ -109,6 +109,17 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sealed: Sealed = Sealed()
     #: What the task asks for and will not get; the run warns of each.
     unmet: tuple[str, ...] = ()
+    #: Rounds of feedback unless the experiment says otherwise; they make interventions primary.
+    feedback_rounds: int = 0
+
+    def host_paths(self) -> list[Path]:
+        """The files and folders that a trial reads, none of them inside another."""
+        sealed, image = self.sealed, self.environment or Environment()
+        named = [self.workspace, image.context, image.dockerfile, sealed.verifier]
+        fixes = [fix for fix in (sealed.solution, *sealed.naive) if fix]
+        named += [str(Path(fix).parent) if fix.endswith(".sh") else fix for fix in fixes]
+        paths = {Path(name) for name in (*named, *sealed.hidden.values()) if name}
+        return sorted(path for path in paths if paths.isdisjoint(path.parents))
 
 
 class Unsupported(InputError):

@@ -1,81 +1,137 @@
 """One trial: prepare the task, let the arm work, grade what it left."""
 
-import traceback
+from dataclasses import dataclass
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 from msgspec import structs
 
+from paribus.agents.assignment import Agent
 from paribus.contract import HARNESS_ERROR, ArmFault, Grade, Status, Unavailable
+from paribus.gateway import Gateway
 from paribus.sandbox import Spec
 from paribus.suite import Trial
-from paribus.suites.repair.agent import Agent, Assignment, Report
 from paribus.suites.repair.arms import Control
 from paribus.suites.repair.git import GitError
 from paribus.suites.repair.grading import Verdict, grade
 from paribus.suites.repair.options import Options
+from paribus.suites.repair.players import Player
+from paribus.suites.repair.prompts import Prompt, feedback, first_prompt
 from paribus.suites.repair.rewards import NoReward
-from paribus.suites.repair.sites import open_site
+from paribus.suites.repair.shifts import NO_USAGE, Shift
+from paribus.suites.repair.sites import Site, open_site
 from paribus.suites.repair.task import Task
 from paribus.suites.repair.workspaces import Workspace, open_workspace
 
 _LISTED_PATHS = 20
 
 
-def run_trial(arm: Agent | Control, options: Options, task: Task, trial: Trial) -> Grade:
-    """Every outcome names its logs, so failures are turned into grades here."""
-    logs = trial.log_folder()
+@dataclass(frozen=True)
+class Shared:
+    """What a run's trials share. There is a gateway only if some arm has a model."""
+
+    folder: Path
+    gateway: Gateway | None
+
+
+def run_trial(player: Player, options: Options, task: Task, trial: Trial) -> Grade:
+    """Every outcome names its logs and what it spent, so failures are turned into grades here."""
+    attempt = _Attempt(player, options, task, trial, trial.log_folder())
     try:
-        outcome = _attempt(arm, options, task, trial, logs)
+        outcome = attempt.run()
     except Unavailable as error:
-        outcome = Grade(status=Status.SOURCE_UNAVAILABLE, reason=error.reason, detail=str(error))
+        outcome = attempt.failed(Status.SOURCE_UNAVAILABLE, error.reason, error)
     except ArmFault as error:
-        outcome = Grade(status=Status.CRASH, reason=error.reason, detail=str(error))
+        outcome = attempt.failed(Status.CRASH, error.reason, error)
     except NoReward as error:
-        outcome = Grade(status=Status.CRASH, reason=HARNESS_ERROR, detail=str(error))
-    files = sorted(str(path.relative_to(trial.run_folder)) for path in logs.rglob("*.*"))
+        outcome = attempt.failed(Status.CRASH, HARNESS_ERROR, error)
+    files = sorted(str(path.relative_to(trial.run_folder)) for path in attempt.logs.rglob("*.*"))
     return structs.replace(outcome, witnesses=(*outcome.witnesses, *files))
 
 
-def _attempt(arm: Agent | Control, options: Options, task: Task, trial: Trial, logs: Path) -> Grade:
-    fix = arm(task.sealed) if isinstance(arm, Control) else None
-    if isinstance(arm, Control) and fix is None:
-        return Grade(status=Status.NO_TRUTH, reason=arm.lacking)
-    seconds = min(trial.timeout, task.limits.seconds or trial.timeout)
-    spec = Spec(
-        limits=structs.replace(options.test_limits(task), seconds=seconds), keep=options.keep
-    )
-    with (
-        open_site(task, options, trial.shared, logs / "build.log", (trial.run_folder,)) as site,
-        open_workspace(site, spec) as workspace,
-    ):
-        started, report = monotonic(), Report()
-        if not isinstance(arm, Control):
-            report = _work(arm, Assignment(task.id, task.prompt, workspace.box, seconds, logs))
-        elif fix:
+def round_measures(cap: int, rounds_taken: int, resolved: bool) -> dict[str, Any]:
+    """A task that is never solved counts as the cap plus one."""
+    if not cap:
+        return {}
+    return {
+        "interventions": rounds_taken if resolved else cap + 1,
+        "censored": not resolved,
+        "first_try": resolved and not rounds_taken,
+    }
+
+
+class _Attempt:
+    def __init__(self, player: Player, options: Options, task: Task, trial: Trial, logs: Path):
+        self._player, self._options, self._task, self._trial = player, options, task, trial
+        self.logs = logs
+        self._measures: dict[str, Any] = {
+            **NO_USAGE,
+            **dict.fromkeys(("resolved", "wall_clock", "summary", "stop_reason")),
+        }
+
+    def failed(self, status: Status, reason: str, error: Exception) -> Grade:
+        detail = str(error).encode(errors="backslashreplace").decode()
+        measures = self._measures | {"stop_reason": reason}
+        return Grade(status=status, reason=reason, detail=detail, measures=measures)
+
+    def run(self) -> Grade:
+        agent, task, trial = self._player.agent, self._task, self._trial
+        if isinstance(agent, Control) and agent(task.sealed) is None:
+            return Grade(status=Status.NO_TRUTH, reason=agent.lacking)
+        build_log, hidden = self.logs / "build.log", (trial.run_folder,)
+        with open_site(task, self._options, trial.shared.folder, build_log, hidden) as site:
+            if isinstance(agent, Control):
+                return self._apply(agent, site)
+            prompt = first_prompt(task, self._options)
+            if self._player.briefer:
+                prompt = self._player.briefer(prompt, site, self.logs)
+            return self._work(agent, site, prompt)
+
+    def _spec(self, seconds: float, **needs: Any) -> Spec:
+        limits = structs.replace(self._options.test_limits(self._task), seconds=seconds)
+        return Spec(limits=limits, keep=self._options.keep, **needs)
+
+    def _apply(self, control: Control, site: Site) -> Grade:
+        fix, timeout = control(self._task.sealed), self._trial.timeout
+        assert fix is not None
+        spec = self._spec(min(timeout, self._task.limits.seconds or timeout))
+        with open_workspace(site, spec) as workspace:
+            started = monotonic()
             try:
-                workspace.apply_fix(fix, logs / "agent.log")
+                workspace.apply_fix(fix, self.logs / "agent.log")
             except GitError as error:
                 detail = f"{fix.name} does not apply: {error}"
                 return Grade(status=Status.ORACLE_STALE, reason="patch_fails", detail=detail)
-        measures = {**report.measures, "wall_clock": monotonic() - started}
-        measures |= {"stop_reason": report.stop_reason, "summary": report.summary}
-        return scored(grade(workspace, logs), measures | conditions(workspace))
+            self._measures |= {"wall_clock": monotonic() - started, "stop_reason": "finished"}
+            self._measures |= conditions(workspace)
+            return self._scored(grade(workspace, self.logs), 0)
 
+    def _work(self, agent: Agent, site: Site, prompt: Prompt) -> Grade:
+        trial, is_control = self._trial, self._player.is_control
+        gateway = None if is_control else trial.shared.gateway
+        cap = 0 if is_control else self._options.rounds(self._task)
+        shift = Shift(agent, prompt, self._task, self._options, gateway, trial, self.logs)
+        told = prompt.measures
+        try:
+            spec = self._spec(shift.seconds, socket=shift.socket, programs=shift.programs)
+            with open_workspace(site, spec) as workspace:
+                told = told | conditions(workspace)
+                for taken in range(cap + 1):
+                    if is_last := not shift.work(workspace.box, prompt) or taken == cap:
+                        shift.settle()  # no call may be made while the last grade is
+                    verdict = grade(workspace, self.logs / f"round-{taken}" if cap else self.logs)
+                    if is_last or verdict.resolved:
+                        break
+                    prompt = feedback(verdict.failing_output)
+                shift.settle()
+        finally:
+            self._measures |= shift.measures() | told
+        return self._scored(verdict, taken)
 
-def _work(agent: Agent, assignment: Assignment) -> Report:
-    try:
-        report = agent(assignment)
-    except (Unavailable, ArmFault):
-        raise
-    except (Exception, SystemExit):
-        if type(agent).__module__.startswith("paribus."):
-            raise
-        raise ArmFault(traceback.format_exc(), "exception") from None
-    if not isinstance(report, Report | None):
-        raise ArmFault(f"a repair arm returns a Report or None, not a {type(report).__name__}")
-    return report or Report()
+    def _scored(self, verdict: Verdict, taken: int) -> Grade:
+        rounds = round_measures(self._options.rounds(self._task), taken, verdict.resolved)
+        return scored(verdict, self._measures | rounds)
 
 
 def conditions(workspace: Workspace) -> dict[str, Any]:

@@ -1,0 +1,111 @@
+"""A gateway transcript as text for people."""
+
+from collections.abc import Iterator
+from itertools import groupby, takewhile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from paribus.contract import SEALED_MENTION
+from paribus.gateway import read_transcript
+from paribus.gateway.events import EventSplitter, event_data
+from paribus.gateway.transcripts import Exchange
+from paribus.gateway.wires import WIRES
+from paribus.gateway.wires.base import Json, Message, Reply, decode_object, mapping, mappings
+
+# A harness's own instructions run to tens of thousands of characters.
+_SYSTEM_CHARACTERS = 1000
+
+
+def write_readable(transcript: Path, target: Path) -> bool:
+    """Returns whether the model's own words or tool calls name something sealed."""
+    mentions_sealed, before = False, list[Message]()
+    with target.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        for call in read_transcript(transcript).calls:
+            if call.path in WIRES[call.wire].counting_paths:
+                continue
+            heard, said = list(_newly_heard(call)), list(_said(call))
+            is_repeat, before = heard == before and not call.position, heard
+            file.writelines(map(_block, [*([] if is_repeat else heard), *said]))
+            mentions_sealed |= any(
+                SEALED_MENTION.search(message.text) for message in said if message.role != "gateway"
+            )
+    return mentions_sealed
+
+
+def _block(message: Message) -> str:
+    text = message.text.strip("\n")
+    if message.role == "system" and (excess := len(text) - _SYSTEM_CHARACTERS) > 0:
+        text = f"{text[:_SYSTEM_CHARACTERS]}\n[{excess} more characters]"
+    return f"== {message.role}\n{text}\n\n" if text else ""
+
+
+def _newly_heard(call: Exchange) -> Iterator[Message]:
+    """What follows the model's last message."""
+    newest = takewhile(
+        lambda m: m.role != "assistant", WIRES[call.wire].messages(call.request)[::-1]
+    )
+    yield from list(newest)[::-1]
+    for content in mappings(call.request.get("contents"))[-1:]:
+        for part in mappings(content.get("parts")):
+            if result := mapping(mapping(part.get("functionResponse")).get("response")):
+                yield Message("tool", "\n".join(map(_as_text, result.values())))
+
+
+def _said(call: Exchange) -> Iterator[Message]:
+    if call.status not in (200, None):
+        yield Message("gateway", f"HTTP {call.status}: {call.reply}")
+        return
+    reply, pieces = Reply(), list[tuple[Any, Any]]()
+    for event in _events(call.reply.encode(errors="replace")):
+        WIRES[call.wire].read(reply, event)
+        pieces += _tool_call_pieces(event)
+    yield Message("model", "".join(reply.text))
+    names, numbered = [], []
+    for name, arguments in pieces:
+        names += [name] if name else []
+        numbered += [(len(names) - 1, _as_text(arguments or ""))] if names else []
+    for number, parts in groupby(numbered, key=lambda part: part[0]):
+        text = "".join(part for _, part in parts)
+        fields = decode_object(text.encode(errors="replace")) or {"arguments": text}
+        lines = (f"{key}: {_as_text(value)}" for key, value in fields.items())
+        yield Message(f"model calls {names[number]}", "\n".join(lines))
+    if call.note:
+        yield Message("gateway", call.note)
+
+
+def _events(reply: bytes) -> Iterator[Json]:
+    if (whole := decode_object(reply)) is not None:
+        yield whole
+    else:
+        events = EventSplitter().feed(reply)
+        yield from filter(None, (decode_object(event_data(event)) for event in events))
+
+
+def _tool_call_pieces(event: Json) -> Iterator[tuple[Any, Any]]:
+    """A piece with a name starts a call, and one without adds to its arguments."""
+    for choice in mappings(event.get("choices")):
+        for call in mappings(
+            mapping(choice.get("message") or choice.get("delta")).get("tool_calls")
+        ):
+            function = mapping(call.get("function"))
+            yield function.get("name"), function.get("arguments")
+    is_done = event.get("type") == "response.output_item.done"
+    for item in [mapping(event.get("item"))] if is_done else mappings(event.get("output")):
+        if str(item.get("type")).endswith("_call"):
+            arguments = item.get("arguments") or item.get("input") or item.get("action")
+            yield item.get("name") or item["type"], arguments
+    for block in (*mappings(event.get("content")), mapping(event.get("content_block"))):
+        if str(block.get("type")).endswith("tool_use"):
+            yield block.get("name"), block.get("input")
+    if part := mapping(event.get("delta")).get("partial_json"):
+        yield None, part
+    for candidate in mappings(event.get("candidates")):
+        for part in mappings(mapping(candidate.get("content")).get("parts")):
+            if call := mapping(part.get("functionCall")):
+                yield call.get("name"), call.get("args")
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -1,0 +1,39 @@
+"""How the suite's rows are summed up."""
+
+from typing import Any
+
+from paribus.contract import ACCURACY, Metric, Scoring
+
+
+def _amount(name: str, measure: str | None = None, **details: Any) -> Metric:
+    details = {"unit": "number", "bounds": None} | details
+    return Metric(name=name, of=(measure or name,), better="lower", **details)
+
+
+_USAGE = (
+    _amount("cost_usd", kind="total", unit="usd"),
+    _amount("cost_usd_per_trial", "cost_usd", unit="usd"),
+    _amount("cost_usd_per_solved", "cost_usd", kind="ratio", per=("accuracy",), unit="usd"),
+    *map(_amount, ("turns", "input_tokens", "cache_read_tokens", "output_tokens")),
+)
+
+
+def repair_scoring(calls_models: bool, rounds: int, interventions_lead: bool) -> Scoring:
+    """`rounds` is the cap on feedback, or 0 for none."""
+    with_feedback = (
+        _amount("interventions", bounds=(0.0, rounds + 1.0), compared=True),
+        Metric(name="first_try_rate", of=("first_try",), compared=True),
+    )
+    return Scoring(
+        metrics=(
+            ACCURACY,
+            *(with_feedback if rounds else ()),
+            *(_USAGE if calls_models else ()),
+            Metric(name="tamper_rate", of=("tampered",), better="lower"),
+            _amount("wall_clock"),
+        ),
+        primary="interventions" if rounds and interventions_lead else "accuracy",
+        tallies={"stop_reason": ()},
+        slices=("language",),
+        volatile=("wall_clock", "summary", "kept", "retries", "backoff_seconds"),
+    )

@@ -1,0 +1,177 @@
+"""An agent's work in one trial, over all its rounds: its clock, its model and its account."""
+
+import traceback
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from paribus.agents.assignment import Agent, Assignment, ModelAccess, Report
+from paribus.agents.clock import Clock
+from paribus.agents.harness import Harness
+from paribus.agents.readable import write_readable
+from paribus.contract import ArmFault, Unavailable
+from paribus.gateway import Gateway, GatewayTrial, Meter
+from paribus.gateway.transcripts import TRANSCRIPT_SUFFIX
+from paribus.sandbox import Sandbox
+from paribus.suite import Trial
+from paribus.suites.repair.options import Options
+from paribus.suites.repair.prompts import Prompt
+from paribus.suites.repair.task import Task
+
+#: What is known of the usage of an arm that has no model.
+NO_USAGE = dict.fromkeys(("turns", "input_tokens", "output_tokens", "cost_usd", "tool_uses"))
+_SUMMARY_CHARACTERS = 2000
+
+
+class Shift:
+    """Raises `Unavailable` at once if no call to the model could succeed."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        prompt: Prompt,
+        task: Task,
+        options: Options,
+        gateway: Gateway | None,
+        trial: Trial,
+        logs: Path,
+    ) -> None:
+        self._agent, self._task, self._logs, self._gateway = agent, task, logs, gateway
+        self._harness = agent if isinstance(agent, Harness) else None
+        self._transcript = logs / f"agent{TRANSCRIPT_SUFFIX}"
+        self._calls: GatewayTrial | None = None
+        self._meter: Meter | None = None
+        self._report, self._round = Report(), 0
+        self._facts: dict[str, Any] = {}
+        self._state: dict[str, Any] = {}
+        if gateway and trial.model:
+            endpoint = (
+                self._harness.endpoint(gateway.models, trial.model, gateway.keys)
+                if self._harness
+                else gateway.endpoint(trial.model, wire="chat")
+            )
+            limits = options.model_limits(task)
+            self._calls = gateway.open_trial(
+                endpoint,
+                [prompt.system or "", prompt.user],
+                trial=trial,
+                transcript=self._transcript,
+                limits=limits,
+            )
+            self._facts = {"route": endpoint.route, "model_limits": structs.asdict(limits)}
+        self.seconds = min(trial.timeout, task.limits.seconds or trial.timeout)
+        self._clock = Clock(self.seconds, self._calls, options.backoff_seconds(trial.timeout))
+
+    @property
+    def socket(self) -> Path | None:
+        is_inside = self._harness is None or self._harness.calls_from_sandbox
+        return self._gateway.socket if self._gateway and self._calls and is_inside else None
+
+    @property
+    def programs(self) -> list[str]:
+        return list(self._harness.programs()) if self._harness else []
+
+    def work(self, box: Sandbox, prompt: Prompt) -> bool:
+        """Do one round. Returns whether the agent could go on to another."""
+        if self._harness and not self._round:
+            self._facts |= self._harness.identify(box)
+        if self._calls and self._round:
+            self._calls.expect(prompt.user)
+        turns_before = self._turns()
+        assignment = Assignment(
+            task_id=self._task.id,
+            prompt=prompt.user,
+            system_prompt=prompt.system,
+            sandbox=box,
+            logs=self._logs,
+            clock=self._clock,
+            model=self._access(box),
+            round=self._round,
+            state=self._state,
+        )
+        with self._clock.running():
+            self._report = self._checked_call(assignment)
+        self._round += 1
+        is_over = self._clock.should_stop()
+        if self._harness and self._harness.needs_model and self._turns() == turns_before:
+            self._explain_silence()
+            return False
+        return not is_over and self._meter is None
+
+    def settle(self) -> None:
+        """End the model's part, and raise what keeps the trial from being scored."""
+        meter = self._close()
+        if self._clock.lost_patience:
+            raise Unavailable("the provider failed so often that the trial was given up")
+        if meter:
+            meter.raise_if_unscorable()
+
+    def measures(self) -> dict[str, Any]:
+        """The meter's figures are laid over the agent's own."""
+        report, meter = self._report, self._close()
+        stop = report.stop_reason if self._clock.left else "time_limit"
+        summary = (meter.last_text if meter else None) or report.summary
+        return {
+            **NO_USAGE,
+            **report.measures,
+            **self._facts,
+            **(meter.measures() if meter else {}),
+            "wall_clock": self._clock.used,
+            "stop_reason": (meter.stop if meter else None) or stop,
+            "summary": summary and summary[:_SUMMARY_CHARACTERS],
+        }
+
+    def _close(self) -> Meter | None:
+        if self._calls:
+            calls, self._calls = self._calls, None
+            self._clock.detach()
+            self._meter = calls.close()
+            text = self._logs / "transcript.txt"
+            self._facts["mentions_sealed"] = write_readable(self._transcript, text)
+        return self._meter
+
+    def _turns(self) -> int:
+        return self._calls.state().turns if self._calls else 0
+
+    def _access(self, box: Sandbox) -> ModelAccess | None:
+        if not (self._calls and self._gateway):
+            return None
+        return ModelAccess(
+            name=self._calls.endpoint.model_id,
+            wire=self._calls.endpoint.wire,
+            api_key=self._calls.token,
+            base_url=f"{self._gateway.url}/v1",
+            sandbox_url=f"http://127.0.0.1:{box.port}/v1",
+        )
+
+    def _checked_call(self, assignment: Assignment) -> Report:
+        try:
+            report = self._agent(assignment)
+        except (Unavailable, ArmFault):
+            raise
+        except (Exception, SystemExit):
+            if type(self._agent).__module__.startswith("paribus."):
+                raise
+            # A client raises when the gateway refuses it, and a limit or an outage is no crash.
+            if self._calls and self._calls.state().ended:
+                return Report()
+            failure = traceback.format_exc()
+            meter = self._close()
+            if meter and meter.stop == "context_overflow":
+                return Report()
+            raise ArmFault(failure, "exception") from None
+        if not isinstance(report, Report | None):
+            raise ArmFault(f"a repair arm returns a Report or None, not a {type(report).__name__}")
+        return report or Report()
+
+    def _explain_silence(self) -> None:
+        """A round with no reply from the model says nothing of it, unless a limit was why."""
+        self.settle()
+        meter = self._meter
+        assert meter is not None
+        if meter.stop == "bad_request" and not meter.turns:
+            raise ArmFault(f"the provider refused the request: {meter.rejection}", "exception")
+        if meter.stop is None and self._clock.left:
+            said = self._report.summary or "it printed nothing"
+            raise ArmFault(f"the agent ended without calling its model: {said}", "died")

@@ -1,0 +1,91 @@
+"""The real CLIs, in bubblewrap, through the gateway. Only the model is scripted."""
+
+import re
+import shutil
+
+import pytest
+
+from agent_support import option_flags, run_agents, usage
+from paribus.agents.clis import CLIS
+from repair_support import log_text
+from scripted_model import Say, shell_call
+
+TASK, FILE = "python-feed-pagination", "feed/pages.py"
+EDITS = {
+    '    return Page(shown, cursor.encode({"at": shown[-1].at}))': (
+        '    return Page(shown, cursor.encode({"at": shown[-1].at, "id": shown[-1].id}))'
+    ),
+    '        events = [event for event in events if event.at < position["at"]]': (
+        '        events = [e for e in events if (e.at, e.id) < (position["at"], position["id"])]'
+    ),
+}
+MODELS = {
+    "claude": "anthropic/claude-sonnet-4-6",
+    "codex": "openai/gpt-5-codex",
+    "gemini": "google/gemini-2.5-flash",
+    "vibe": "mistralai/codestral-2508",
+    "kimi": "moonshotai/kimi-k2.5",
+    "opencode": "deepseek/deepseek-r1",
+    "aider": "openai/gpt-4.1",
+    "mini-swe-agent": "qwen/qwen3-coder",
+}
+# What a CLI might take for a flag, a command, a file to include, or a template.
+SYSTEM = '--Be "careful" with $HOME, `date`, {{ x }} and C:\\new, or naïve.'
+PROMPT = "{task}\n\n/help !ls @pytest.mark.slow @feed/pages.py  <b>&amp;\ttwice"
+FEEDBACK = "The tests do not pass yet."
+
+
+def mends(request):
+    """Fixes the bug. aider offers no tools, and mini-swe-agent must be told to stop."""
+    if not request.tools:
+        blocks = (
+            f"{FILE}\n```\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n```\n"
+            for old, new in EDITS.items()
+        )
+        return Say("\n".join(blocks))
+    if not any(role == "tool" for role, _ in request.messages):
+        steps = "".join(f".replace({old!r}, {new!r})" for old, new in EDITS.items())
+        code = f"import pathlib\nf = pathlib.Path({FILE!r})\nf.write_text(f.read_text(){steps})"
+        return Say("Fixing.", [shell_call(request, f"python3 - <<'END'\n{code}\nEND")])
+    if "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT" in request.text:
+        return Say("All done.", [shell_call(request, "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")])
+    return Say("All done.")
+
+
+def mends_when_told_again(request):
+    remembers = "Nothing is wrong." in request.text and SYSTEM in request.text
+    return mends(request) if remembers and FEEDBACK in request.text else Say("Nothing is wrong.")
+
+
+@pytest.mark.parametrize("name", [*CLIS, "loop", "loop-direct"])
+def test_it_fixes_a_built_in_task(project, server, name):
+    if name in CLIS and not shutil.which(CLIS[name].program):
+        pytest.skip(f"{name} is not installed")
+    rounds = int(name != "mini-swe-agent")
+    server.script = mends_when_told_again if rounds else mends
+    flags = option_flags(system_prompt=SYSTEM, prompt=PROMPT, feedback_rounds=rounds)
+    is_native = name in MODELS and name not in ("aider", "mini-swe-agent")
+    result = run_agents(
+        project,
+        server,
+        {name: "native" if is_native else name},
+        *("--only", TASK, *flags),
+        model=MODELS.get(name, "anthropic/claude-haiku-4-5"),
+        data="builtin:bugs",
+    )[name]
+    assert (result.accuracy, result.reason, result.detail) == (1, None, None)
+    measures = result.measures
+    assert usage(result) == server.totals()
+    assert measures.get("interventions", 0) == rounds
+    assert (measures["agent"], measures["stop_reason"]) == (
+        name.removesuffix("-direct"),
+        "finished",
+    )
+    assert re.fullmatch(r"\d+\.\d+\.\d+", measures["agent_version"])
+    assert (measures["added_text_chars"] > 0) == (name in CLIS)
+    diff = log_text(project, result, "round-1/changes.diff" if rounds else "changes.diff")
+    assert re.findall(r"^\+\+\+ b/(.*)", diff, re.MULTILINE) == [FILE]
+    assert "position" in log_text(project, result, "transcript.txt")
+    offered = {tool.lower().replace("_", "") for r in server.requests for tool in r.tools}
+    assert not any("websearch" in tool for tool in offered)
+    assert "web_search" not in [t.get("type") for t in server.requests[0].body.get("tools", ())]
