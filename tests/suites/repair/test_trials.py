@@ -108,8 +108,9 @@ def test_an_edited_task_runs_again_and_a_moved_one_does_not(project):
 def test_keep_leaves_the_agents_work(project, sandbox):
     write_task(project, files=PLAIN | {"sealed/test_more.py": None})
     arms = {"writes": "cmd:echo kept >note"}
-    kept = run_arms(project, arms, "--option", "keep=true", sandbox=sandbox)["writes"]
-    kept = kept.measures["kept"]
+    scratch = {"TMPDIR": str(project.folder)}
+    results = run_arms(project, arms, "--option", "keep=true", sandbox=sandbox, env=scratch)
+    kept = results["writes"].measures["kept"]
     if sandbox == "podman":
         subprocess.run(["podman", "cp", f"{kept}:/workspace/note", "note"])
         subprocess.run(["podman", "rm", kept], check=True)

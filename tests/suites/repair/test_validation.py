@@ -21,6 +21,11 @@ FAULTS = {
     "backup": ({"workspace/calc.py.orig": FIXED}, ["solution_leaks"]),
     "copy": ({"workspace/fix.diff": patch("calc.py", BUGGY, FIXED)}, ["solution_leaks"]),
     "unsolved": ({"sealed/solution.patch": None}, ["no_solution"]),
+    "no-naive": ({"sealed/naive.patch": None}, []),
+    "misnamed": (
+        {"sealed/naive.patch": None, "sealed/test_more.py": None, "sealed/more.py": "assert 0\n"},
+        ["hidden_unused"],
+    ),
     "no-tool": ({"task.toml": 'requires = ["no-such-compiler"]'}, ["toolchain_missing"]),
 }
 
@@ -34,7 +39,7 @@ def test_each_fault_gets_its_own_code(project):
     for problem in found["problems"]:
         codes[problem["unit_id"]].append(problem["code"])
     assert codes == {name: expected for name, (_, expected) in FAULTS.items()}
-    assert (found["cases"], found["valid"]) == (len(FAULTS), 1)
+    assert (found["cases"], found["valid"]) == (len(FAULTS), 2)
 
 
 def test_unfixed_code_that_passes_now_and_then_is_flaky(project):

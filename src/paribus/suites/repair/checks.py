@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import shlex
 import stat
 from pathlib import Path
 
@@ -62,7 +63,8 @@ def _run(workspace: Workspace, check: Check, log: Path | None) -> CheckResult:
     folder = box.home if workspace.folder else "/tmp"
     report = f"{folder}/report-{secrets.token_hex(8)}.xml"
     # The variable reaches pytest however deep in a script it is called.
-    command = f'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml={report}"\n{check.command}'
+    flag = shlex.quote(shlex.quote(f"--junitxml={report}"))  # for pytest, then for the shell
+    command = f'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS "{flag}\n{check.command}'
     outcome = box.run(command if lists_tests else check.command, merge_output=True, log=log)
     output, tests = _REPORT_LINE.sub("", outcome.text), {}
     if lists_tests:

@@ -13,8 +13,8 @@ _RUNNERS = [
         r"--- (?P<outcome>PASS|FAIL): (?P<name>[^\s/]+) \(",
         # cargo test; a doctest's name has a line number, and so does not match
         r"^test (?P<name>[\w:]+)(?: - should panic)? \.\.\. (?P<outcome>ok|FAILED)$",
-        # TAP, as from node --test
-        r"^ *(?P<outcome>ok|not ok) \d+ - (?P<name>(?:[^#\\\n]|\\.)+)$",
+        # TAP, as from node --test, which also lists whole files by their paths
+        r"^ *(?P<outcome>ok|not ok) \d+ - (?!/)(?P<name>(?:[^#\\\n]|\\.)+)$",
     )
 ]
 # The code under test may print between the name and the outcome, and the run's status tells that.

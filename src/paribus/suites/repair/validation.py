@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from threading import Event
 
+from msgspec import structs
+
 from paribus.contract import Notice, Problem, Unavailable, Validation
-from paribus.sandbox import UNSANDBOXED
+from paribus.sandbox import UNSANDBOXED, scratch_folder
 from paribus.suites.repair import leaks
 from paribus.suites.repair.changes import find_changes
 from paribus.suites.repair.git import GitError
@@ -108,6 +110,21 @@ class _Validator:
             yield flaky
         elif not verdicts[0].resolved:
             yield "solution_fails", f"with the reference fix, {_explained(verdicts[0])}"
+        elif self._passes_with_broken_hidden_tests(fix):
+            yield (
+                "hidden_unused",
+                "no command reads the hidden tests; set tests.hidden in task.toml",
+            )
+
+    def _passes_with_broken_hidden_tests(self, fix: Path) -> bool:
+        task = self.site.task
+        if not task.sealed.hidden or task.sealed.naive:  # a naive fix shows it by itself
+            return False
+        with scratch_folder() as folder, patched(self.site, fix) as fixed:
+            (garbage := folder / "garbage").write_text(") this parses in no language (\n")
+            hidden = dict.fromkeys(task.sealed.hidden, str(garbage))
+            broken = structs.replace(task, sealed=structs.replace(task.sealed, hidden=hidden))
+            return grade_tree(replace(self.site, task=broken), fixed).resolved
 
     def _naive(self, fix: Path) -> Iterator[_Finding]:
         try:

@@ -30,7 +30,7 @@ from paribus.suites.repair.task import (
 
 _Text = Annotated[str, Meta(pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 _DEFAULT_TEST = "bash test.sh"
-_LITTER = (".DS_Store", "Thumbs.db", ".gitkeep")
+_NO_TESTS = (".DS_Store", "Thumbs.db", ".gitkeep", "README.md")
 
 
 class _File(Struct):
@@ -122,7 +122,7 @@ def _sealed(folder: Path) -> Sealed:
     solution, naive, hidden = None, [], {}
     for name, status in trees.walk(folder, trees.is_cache_or_git):
         path = folder / name
-        if stat.S_ISDIR(status.st_mode) or path.name in _LITTER:
+        if stat.S_ISDIR(status.st_mode) or path.name in _NO_TESTS:
             continue
         if not path.is_file():
             raise InputError(f"{path}: is a link to no file; put the file itself there")
