@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test lint lock results
 
 install: $(INSTALLED)
 
@@ -14,6 +14,7 @@ $(INSTALLED): pyproject.toml requirements.lock
 		$(PYTHON) -m venv .venv && \
 		$(BIN)/python -m pip install --quiet -r requirements.lock -e . ; \
 	fi
+	@$(BIN)/python -m compileall -q -x /data/ src
 	@touch $@
 
 demo: $(INSTALLED)
@@ -27,6 +28,17 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports
+	$(BIN)/paribus check-docs
+
+# Rebuilds the checked-in results, and the tables in the docs that are bound to them.
+results: $(INSTALLED)
+	@scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	for experiment in benchmarks/results/*.toml; do \
+		run="$$scratch/$$(basename $$experiment)" && \
+		$(BIN)/paribus run $$experiment --out "$$run" --no-report >/dev/null && \
+		$(BIN)/paribus export "$$run" --format canonical --out $${experiment%.toml}.json || exit 1; \
+	done
+	$(BIN)/paribus check-docs --write
 
 # Needs uv. Keeps the pinned versions that still fit pyproject.toml.
 lock:

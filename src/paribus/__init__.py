@@ -5,7 +5,8 @@
 >>> paribus.compare(run).comparisons[0].baseline
 'old'
 
-The names listed here and in `paribus.plugin` are the public interface; all else may change.
+The names listed here, and in the modules that docs/architecture.md names, are public. All else may
+change.
 """
 
 from importlib import import_module

@@ -23,7 +23,7 @@ SUITE = """
                 return Grade(status=paribus.Status.NO_TRUTH, reason="no_expected")
 
         def skip_reason(self, arm, model):
-            return "too small" if model == "tiny" else None
+            return "too small" if model == "tiny" or arm.label == "idle" else None
 
         def open_arm(self, arm, model):
             return python_arm(arm, model)
@@ -93,6 +93,12 @@ def test_a_model_that_an_arm_cannot_serve_is_skipped_with_the_reason(project):
     assert plan["trials"] == 6
     assert plan["skipped"] == [{"arm": "twice", "model": "tiny", "reason": "too small"}]
     assert "too small" in project.paribus(f"{RUN} --model tiny --model big").stdout
+
+
+def test_an_arm_that_is_always_skipped_is_not_the_baseline(project):
+    summary = project.json("run doubling --arm idle=twice --arm twice")
+    assert (list(summary["arms"]), summary["warnings"]) == (["twice"], [])
+    assert "every arm is skipped" in project.refusal(f"{RUN} --model tiny")
 
 
 def test_an_arm_cannot_grade_itself(project):

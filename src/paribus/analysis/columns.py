@@ -21,7 +21,7 @@ STATUSES = tuple(Status)
 SCORED, UNAVAILABLE, CRASH = (
     STATUSES.index(status) for status in (Status.SCORED, Status.SOURCE_UNAVAILABLE, Status.CRASH)
 )
-_CHUNK_ROWS = 10_000
+_CHUNK_ROWS = 2_000
 # Measures that the audit looks at, in any suite that has them.
 _AUDITED = (
     *("input_tokens", "output_tokens", "cost_usd", "turns", "tool_uses", "resolved"),

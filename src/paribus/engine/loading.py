@@ -54,11 +54,12 @@ def _selected(cases: Iterable[Case], experiment: Experiment, data: str) -> Itera
     """Reads to the end even under a limit, so that a bad row is found now and not later."""
     seen: set[str] = set()
     wanted = selection(experiment)
+    wants_all = experiment.only is None and experiment.limit is None
     for case in cases:
         if case.id in seen:
             raise InputError(f'{data}: two cases have the id "{case.id}"; rename one')
         seen.add(case.id)
-        if wanted(case.id):
+        if wants_all or wanted(case.id):
             yield case
 
 

@@ -126,7 +126,7 @@ def make_plan(experiment: Experiment) -> Plan:
     header = Header(
         suite=experiment.suite,
         scoring=structs.replace(scoring, primary=primary_metric(scoring, experiment.metric).name),
-        arms=records,
+        arms=tuple(one for one in records if any(s.arm == one.label for s in series)),
         data=data_source(suite, experiment),
         options=redactor.value(chosen_options(suite)),
         models=experiment.models,

@@ -6,7 +6,9 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from paribus.arms.commands import describe_exit
 from paribus.engine.logs import WorkerLog
@@ -23,7 +25,7 @@ _MIN_START_SECONDS = 120.0
 _START_ATTEMPTS = 3
 
 
-class Item(NamedTuple):
+class Item(Struct, array_like=True, gc=False):
     """One trial. `ticket` is the caller's own, and comes back with the outcome."""
 
     unit_id: str

@@ -13,6 +13,7 @@ from msgspec import structs
 from paribus.contract import Grade, Notice
 from paribus.engine.executor import Executor, LocalExecutor
 from paribus.engine.plan import Plan, resume_from
+from paribus.errors import InputError
 from paribus.store.lock import claim_run
 from paribus.store.reader import open_run_if_any
 from paribus.store.writer import RunWriter
@@ -40,6 +41,9 @@ def catch_up(plan: Plan, folder: Path) -> None:
 
 def execute(plan: Plan, folder: Path, observer: Observer) -> None:
     """Run the missing and retryable trials. On Ctrl-C, what finished is stored first."""
+    if not plan.series:
+        reasons = dict.fromkeys(f"{one.arm}: {one.reason}" for one in plan.header.skipped)
+        raise InputError(f"every arm is skipped, so there is nothing to run. {'; '.join(reasons)}")
     with claim_run(folder):
         catch_up(plan, folder)
         for notice in plan.changes:

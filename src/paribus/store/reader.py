@@ -4,6 +4,8 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +17,7 @@ from paribus.store.cases import decode_case
 from paribus.store.schema import DATABASE_NAME, FORMAT_VERSION, Header, migrate, stored_version
 
 _decode = msgspec.json.Decoder().decode
+_CASES_AT_ONCE = 100
 _ATTEMPTS = "attempts JOIN series ON series.id = series_id JOIN cases ON cases.id = case_id"
 _IS_CURRENT = "series.position IS NOT NULL AND cases.position IS NOT NULL"
 
@@ -61,7 +64,9 @@ class RunReader:
         return dict(self._database.execute(query))
 
     def case_labels(self) -> Iterator[CaseLabels]:
-        return map(_decode_labels, self._current_cases())
+        contents = self._current_cases()
+        while some := list(islice(contents, _CASES_AT_ONCE)):
+            yield from msgspec.json.decode(f"[{','.join(some)}]", type=list[CaseLabels])
 
     def cases(self, unit_ids: Sequence[str] | None = None) -> Iterator[Case]:
         return map(decode_case, self._current_cases(unit_ids))
@@ -71,12 +76,20 @@ class RunReader:
         query = (
             f"SELECT content FROM cases WHERE position IS NOT NULL AND {chosen} ORDER BY position"
         )
-        return (content for (content,) in self._database.execute(query, ids))
+        return map(itemgetter(0), self._database.execute(query, ids))
 
     def outcomes(self) -> Iterator[tuple[int, int, str, str | None]]:
         """The series id, case id, status and reason of every attempt, oldest first."""
         query = "SELECT series_id, case_id, status, reason FROM attempts ORDER BY id"
         return self._database.execute(query)
+
+    def finish_times(self) -> dict[tuple[str, str, str | None, int], float | None]:
+        """When each current trial's latest attempt ended, by unit id, arm, model and repeat."""
+        rows = self._database.execute(
+            "SELECT unit_id, arm, model, repeat, finished_at"
+            f" FROM {_ATTEMPTS} WHERE {_IS_CURRENT} ORDER BY attempts.id"
+        )
+        return {row[:4]: row[4] for row in rows}
 
     def spent_usd(self) -> float:
         """The known cost of every attempt ever stored."""
@@ -85,7 +98,7 @@ class RunReader:
 
     def current_case_ids(self) -> Iterator[int]:
         query = "SELECT id FROM cases WHERE position IS NOT NULL ORDER BY position"
-        return (case_id for (case_id,) in self._database.execute(query))
+        return map(itemgetter(0), self._database.execute(query))
 
     def scores(self) -> sqlite3.Cursor:
         """The figures of every attempt of a current series, oldest first."""
