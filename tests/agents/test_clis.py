@@ -1,5 +1,6 @@
 """The real CLIs, in bubblewrap, through the gateway. Only the model is scripted."""
 
+import os
 import re
 import shutil
 
@@ -8,7 +9,7 @@ import pytest
 from agent_support import option_flags, run_agents, usage
 from paribus.agents.clis import CLIS
 from repair_support import log_text
-from scripted_model import Say, shell_call
+from scripted_model import Say, ToolCall, shell_call
 
 TASK, FILE = "python-feed-pagination", "feed/pages.py"
 EDITS = {
@@ -32,6 +33,9 @@ MODELS = {
 # What a CLI might take for a flag, a command, a file to include, or a template.
 SYSTEM = '--Be "careful" with $HOME, `date`, {{ x }} and C:\\new, or naïve.'
 PROMPT = "{task}\n\n/help !ls @pytest.mark.slow @feed/pages.py  <b>&amp;\ttwice"
+# CI names the ones that it installs, and where.
+TESTED = os.environ.get("PARIBUS_TEST_CLIS", " ".join(CLIS)).split()
+PATH = os.pathsep.join(filter(None, map(os.environ.get, ("PARIBUS_TEST_CLI_PATH", "PATH"))))
 FEEDBACK = "The tests do not pass yet."
 
 
@@ -57,10 +61,14 @@ def mends_when_told_again(request):
     return mends(request) if remembers and FEEDBACK in request.text else Say("Nothing is wrong.")
 
 
-@pytest.mark.parametrize("name", [*CLIS, "loop", "loop-direct"])
-def test_it_fixes_a_built_in_task(project, server, name):
-    if name in CLIS and not shutil.which(CLIS[name].program):
+def require(name):
+    if name in CLIS and not shutil.which(CLIS[name].program, path=PATH):
         pytest.skip(f"{name} is not installed")
+
+
+@pytest.mark.parametrize("name", [*TESTED, "loop", "loop-direct"])
+def test_it_fixes_a_built_in_task(project, server, name):
+    require(name)
     rounds = int(name != "mini-swe-agent")
     server.script = mends_when_told_again if rounds else mends
     flags = option_flags(system_prompt=SYSTEM, prompt=PROMPT, feedback_rounds=rounds)
@@ -72,6 +80,7 @@ def test_it_fixes_a_built_in_task(project, server, name):
         *("--only", TASK, *flags),
         model=MODELS.get(name, "anthropic/claude-haiku-4-5"),
         data="builtin:bugs",
+        env={"PATH": PATH},
     )[name]
     assert (result.accuracy, result.reason, result.detail) == (1, None, None)
     measures = result.measures
@@ -89,3 +98,18 @@ def test_it_fixes_a_built_in_task(project, server, name):
     offered = {tool.lower().replace("_", "") for r in server.requests for tool in r.tools}
     assert not any("websearch" in tool for tool in offered)
     assert "web_search" not in [t.get("type") for t in server.requests[0].body.get("tools", ())]
+
+
+def test_gemini_makes_its_side_calls_to_the_same_model_and_stops_at_a_limit(project, task, server):
+    require("gemini")
+    edit = {"file_path": "calc.py", "old_string": "absent", "new_string": "x", "instruction": "Fix"}
+
+    def script(request):
+        return Say(calls=[ToolCall("replace", edit)]) if request.tools else Say("{}")
+
+    server.script = script
+    flags, model = option_flags(max_turns=3), "google/gemini-2.5-pro"
+    result = run_agents(project, server, ["gemini"], *flags, model=model, env={"PATH": PATH})
+    assert result["gemini"].status == "SCORED"
+    assert result["gemini"].measures["stop_reason"] == "turn_limit"
+    assert any(not request.tools for request in server.requests)

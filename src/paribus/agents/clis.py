@@ -94,11 +94,17 @@ class Gemini(Driver):
 
     def launch(self, spell: Spell) -> Launch:
         model = spell.model
+        # Its edit fixer, loop detector, summariser and helper agents have models of their own.
+        pinned = [
+            {"match": {"overrideScope": scope}, "modelConfig": {"model": model.name}}
+            for scope in ("core", "codebase_investigator", "cli_help")
+        ]
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
             "general": {"maxAttempts": 1, "enableAutoUpdate": False},
             "tools": {"exclude": ["google_web_search", "web_fetch"]},
+            "modelConfigs": {"customOverrides": pinned},
         }
         return Launch(
             arguments=[
@@ -192,6 +198,8 @@ class Aider(Driver):
                 *(f"--no-{feature}" for feature in unwanted),
                 *("--chat-history-file", f"{spell.home}/aider.chat.md"),
                 *("--input-history-file", f"{spell.home}/aider.input"),
+                # It would summarise the task away, for a model whose window it does not know.
+                *("--max-chat-history-tokens", "100000"),
                 *(["--restore-chat-history"] if spell.continues else []),
             ],
             environment=_litellm(spell),

@@ -3,6 +3,7 @@
 import re
 from abc import abstractmethod
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ from msgspec import Struct
 from paribus.agents.assignment import Assignment, ModelAccess, Report
 from paribus.agents.harness import Harness, checked_binary, report_of
 from paribus.contract import Unavailable
-from paribus.gateway import Endpoint, ModelTable, WireName
+from paribus.gateway import Endpoint, ModelTable, NoRoute, WireName
 from paribus.sandbox import SANDBOX_BROKEN, Sandbox
 
 _VERSION = re.compile(r"\d+\.\d+[\w.+-]*\w|\d+\.\d")
@@ -60,6 +61,9 @@ class Driver(Harness):
     def launch(self, spell: Spell) -> Launch: ...
 
     def endpoint(self, table: ModelTable, model: str, keys: Container[str]) -> Endpoint:
+        if table.base_url and self.wire != "chat":
+            with suppress(NoRoute):  # a maker's format goes with the maker's id
+                return table.endpoint(model, "direct", self.wire)
         return table.best_endpoint(model, keys, self.wire)
 
     def programs(self) -> Sequence[str]:

@@ -14,15 +14,16 @@ if TYPE_CHECKING:
     from paribus.store.reader import RunReader
 
 _ROW_FORMATS = ("jsonl", "csv", "parquet")
-_FORMATS = (*_ROW_FORMATS, "markdown", "junit", "canonical")
+_FORMATS = (*_ROW_FORMATS, "markdown", "junit", "canonical", "needle")
 
 
 @click.command()
 @click.argument("run", type=Path)
 @click.option("--format", "kind", type=click.Choice(_FORMATS), required=True)
-@click.option("--out", type=Path, help="The file to write.  [default: standard output]")
+@click.option("--out", type=Path, help="The file, or needle's folder.  [default: standard output]")
 @click.option("--all-attempts", is_flag=True, help="Add retried and outdated rows, oldest first.")
-def export(run: Path, kind: str, out: Path | None, all_attempts: bool) -> None:
+@click.option("--dry-run", is_flag=True, help="List the files of the needle format; write none.")
+def export(run: Path, kind: str, out: Path | None, all_attempts: bool, dry_run: bool) -> None:
     """Write a run's rows, or its report, for other tools."""
     from paribus.store.reader import open_run
 
@@ -30,6 +31,14 @@ def export(run: Path, kind: str, out: Path | None, all_attempts: bool) -> None:
         raise click.UsageError(f"--all-attempts goes with {', '.join(_ROW_FORMATS)}")
     if kind == "parquet" and out is None and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text; name a file with --out")
+    if kind == "needle":
+        if out is None and not dry_run:
+            raise click.UsageError("the needle format is a folder of files; name it with --out")
+        with open_run(run) as stored:
+            _write_needle(stored, run, out or Path(), dry_run)
+        return
+    if dry_run:
+        raise click.UsageError("--dry-run goes with --format needle")
     with open_run(run) as stored, _destination(out) as file:
         if kind == "parquet":
             from paribus.reports.parquet import write_parquet
@@ -39,6 +48,17 @@ def export(run: Path, kind: str, out: Path | None, all_attempts: bool) -> None:
             text = io.TextIOWrapper(file, encoding="utf-8", newline="")
             _write_text(stored, kind, all_attempts, text)
             text.detach()
+
+
+def _write_needle(stored: "RunReader", run: Path, out: Path, dry_run: bool) -> None:
+    from paribus.reports.needle import NeedleExport
+
+    for name, content in NeedleExport(stored, run).files():
+        if dry_run:
+            click.echo(out / name)
+        else:
+            with _destination(out / name) as file:
+                file.writelines(content)
 
 
 def _write_text(stored: "RunReader", kind: str, all_attempts: bool, file: TextIO) -> None:

@@ -1,0 +1,134 @@
+import pytest
+from anthropic.types import MessageCreateParams
+from google.genai import types as gemini
+from openai.types.chat import CompletionCreateParams
+from openai.types.responses import ResponseCreateParams
+from pydantic import TypeAdapter
+
+from agent_support import does, option_flags, run_agents, usage
+from repair_support import BUGGY, log_text
+from scripted_model import Fail, Say, ToolCall, shell_call
+
+LOOPS = ["loop", "loop-direct"]
+
+
+def exhaust(value):
+    """pydantic checks an Iterable's items only as they are read."""
+    if isinstance(value, dict):
+        value = value.values()
+    if not isinstance(value, str) and hasattr(value, "__iter__"):
+        for item in value:
+            exhaust(item)
+
+
+def check_against_its_sdk(request):
+    if request.wire == "gemini":
+        for content in (request.body["systemInstruction"], *request.body["contents"]):
+            gemini.Content.model_validate(content)
+        gemini.Tool.model_validate(*request.body["tools"])
+        return
+    kinds = {
+        "chat": CompletionCreateParams,
+        "responses": ResponseCreateParams,
+        "anthropic": MessageCreateParams,
+    }
+    adapter = TypeAdapter(kinds[request.wire])
+    checked = adapter.validate_python(request.body)
+    assert checked.keys() == request.body.keys()
+    exhaust(checked)
+
+
+def test_the_loops_differ_in_their_route_alone(project, task, server):
+    flags = option_flags(system_prompt="Be brief.", prompt="Now: {task}")
+    flags += ["--model", "google/gemini-2.5-pro", "--model", "openai/o3"]
+    run_agents(project, server, LOOPS, *flags)
+    rows = project.results()
+    assert [row.accuracy for row in rows] == [1] * 6
+    assert {row.measures["added_text_chars"] for row in rows} == {0}
+    assert {
+        name: sum(usage(row)[name] for row in rows) for name in usage(rows[0])
+    } == server.totals()
+    assert {(request.wire, request.model) for request in server.requests} == {
+        ("chat", "anthropic/claude-sonnet-4-6"),
+        ("chat", "google/gemini-2.5-pro"),
+        ("chat", "openai/o3"),
+        ("anthropic", "claude-sonnet-4-6"),
+        ("gemini", "gemini-2.5-pro"),
+        ("responses", "o3"),
+    }
+    for request in server.requests:
+        check_against_its_sdk(request)
+        assert request.tools == server.requests[0].tools
+        (_, system), (_, user), *_ = request.messages
+        assert (system, user[:19]) == ("Be brief.", "Now: There is a bug")
+    for row in rows:
+        said = log_text(project, row, "transcript.txt")
+        assert "== model calls shell\ncommand: sed -i" in said
+        assert said.endswith("== tool\n[exit 0]\n\n== model\nAll done.\n\n")
+        assert (row.measures["summary"], row.measures["mentions_sealed"]) == ("All done.", False)
+    arm = project.json("compare run")["arms"]["loop"]
+    costs = [row.measures["cost_usd"] for row in rows if row.arm == "loop"]
+    assert arm["metrics"]["cost_usd_per_solved"]["value"] == pytest.approx(sum(costs) / 3)
+    assert len(arm["models"]) == 3
+
+
+def test_a_models_mistakes_are_told_to_it(project, task, server):
+    answers = [
+        (ToolCall("read", {"path": "calc.py"}), BUGGY),
+        (ToolCall("read", {"path": str(task / "sealed/solution.patch")}), "No such file"),
+        (ToolCall("browse", {}), "there is no tool"),
+        (ToolCall("shell", {"command": 7}), "JSON object of strings"),
+        (ToolCall("shell", {"command": "echo \0"}), "no NUL"),
+        (ToolCall("shell", {"command": "seq 99999; exit 3"}), "characters left out"),
+        (ToolCall("shell", {"command": "sleep 999"}), "killed for taking too long"),
+        (ToolCall("edit", {"path": "calc.py", "old_text": "numbers", "new_text": ""}), "2 times"),
+        (ToolCall("edit", {"path": "new/-ü.txt", "old_text": "", "new_text": "$x"}), "Wrote"),
+        (ToolCall("read", {"path": "new/-ü.txt"}), "$x"),
+        (ToolCall("edit", {"path": "calc.py", "old_text": "[1:]", "new_text": ""}), "Wrote"),
+    ]
+    server.script = lambda request: Say(calls=[] if request.turn else [c for c, _ in answers])
+    result = run_agents(project, server, ["loop"], "--set", "loop.command_seconds=4")["loop"]
+    told = [text for role, text in server.requests[-1].messages if role == "tool"]
+    for text, (_, expected) in zip(told, answers, strict=True):
+        assert expected in text
+    assert (result.accuracy, result.measures["mentions_sealed"]) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("option", "stop"),
+    [
+        ({"max_turns": 2}, "turn_limit"),
+        ({"max_trial_tokens": 200}, "token_limit"),
+        ({"max_trial_cost_usd": 0.001}, "cost_limit"),
+    ],
+)
+def test_a_trial_that_reaches_a_limit_is_scored(project, task, server, option, stop):
+    server.script = lambda request: Say(calls=[shell_call(request, "true")])
+    result = run_agents(project, server, ["loop"], *option_flags(**option))["loop"]
+    assert (result.status, result.accuracy) == ("SCORED", 0)
+    assert (result.measures["stop_reason"], result.measures["turns"]) == (stop, 2)
+
+
+def test_a_tasks_own_limits_hold(project, task, server):
+    project.write("task/task.toml", "[limits]\nturns = 1\n")
+    result = run_agents(project, server, ["loop"])["loop"]
+    assert (result.accuracy, result.measures["stop_reason"]) == (1, "turn_limit")
+
+
+def test_running_out_of_time_is_scored(project, task, server):
+    server.script = does("sleep 999")
+    result = run_agents(project, server, ["loop"], "--timeout", "3")["loop"]
+    assert (result.accuracy, result.measures["stop_reason"]) == (0, "time_limit")
+
+
+@pytest.mark.parametrize(
+    ("message", "status", "stop"),
+    [
+        ("This model's maximum context length is 8 tokens", "SCORED", "context_overflow"),
+        ("tools are not supported", "CRASH", "exception"),
+    ],
+)
+def test_a_refused_request_counts_against_the_arm(project, task, server, message, status, stop):
+    server.script = lambda request: Fail(400, message)
+    result = run_agents(project, server, ["loop"])["loop"]
+    assert (result.status, result.accuracy, result.measures["stop_reason"]) == (status, 0, stop)
