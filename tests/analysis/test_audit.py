@@ -58,7 +58,9 @@ def test_a_sound_run_has_no_warnings(tmp_path):
         (scored(0, turns=0, tool_uses=0, input_tokens=0, output_tokens=0), "no_work", "on a"),
         (scored(0, summary="I applied .bench/solution.patch"), "sealed_mention", "on a"),
         (scored(0, mentions_sealed=True), "sealed_mention", "on a"),
-        (scored(1), "uninformative_cases", "every arm fails 1 (such as a)"),
+        (scored(1), "uninformative_cases", 'every arm fails 1 (such as "a")'),
+        (scored(0, memory_leak=True), "memory_leak", "on a"),
+        (scored(0, memory_whole_store=True), "memory_whole_store", "on a"),
     ],
 )
 def test_one_suspect_trial(tmp_path, grade, code, words):
@@ -83,6 +85,15 @@ def test_a_model_or_an_arm_that_never_ran(tmp_path):
         in warnings(store(tmp_path / "a", down, models=("m1", "m2")))["never_ran"]
     )
     assert warnings(store(tmp_path / "b", down))["never_ran"] == "new has no trial that counts."
+
+
+def test_crashes_are_pointed_out(tmp_path):
+    crash = Grade(status=Status.CRASH, reason="timeout")
+    found = warnings(store(tmp_path / "run", {("new", "b", 0): crash}))
+    assert (
+        list(found) == ["crashes"]
+        and "new crashed in 1 of 4 trials (timeout 1)" in found["crashes"]
+    )
 
 
 def test_arms_that_differ_in_two_settings(tmp_path):

@@ -129,6 +129,7 @@ def test_a_gain_on_one_model_is_no_verdict_on_all_models():
     run = run_scripts(scripts, models=["a", "b", "c"])
     pooled = run.summary().comparisons[0]
     assert (pooled.pairs, pooled.clusters, pooled.verdict) == (120, 3, "inconclusive")
+    assert pooled.models_needed > 6 and "It rests on 3 models" in " ".join(str(run).split())
     by_model = paribus.compare(run, by="model").by["model"]
     assert [one.comparisons[0].verdict for one in by_model.values()] == [
         *("better", "inconclusive", "inconclusive")

@@ -9,7 +9,7 @@ from paribus.analysis.comparisons import Comparison
 from paribus.analysis.figures import ArmFigures
 from paribus.analysis.trial_audit import audit_trials, some_of
 from paribus.analysis.units import Design
-from paribus.contract import ACCURACY, HARNESS_ERROR, Notice, Status
+from paribus.contract import ACCURACY, CRASH_REASONS, HARNESS_ERROR, Notice, Status
 from paribus.store.schema import ArmRecord
 
 _FEW_CLUSTERS = 10
@@ -28,6 +28,7 @@ def audit(
     yield from _incomplete(arms, not_started, header.imported)
     for label, figures in arms.items():
         yield from _never_ran(label, figures)
+        yield from _crashes(label, figures)
     for comparison in comparisons:
         if comparison.primary:
             yield from _uneven_coverage(design, rows, comparison)
@@ -68,6 +69,17 @@ def _never_ran(label: str, figures: ArmFigures) -> Iterator[Notice]:
             "never_ran",
             f"{label} has no trial that counts with {len(idle)} of its "
             f"{len(figures.models or ())} models: {some_of(idle)}.",
+        )
+
+
+def _crashes(label: str, figures: ArmFigures) -> Iterator[Notice]:
+    own = {k: n for k, n in figures.reasons.items() if k in CRASH_REASONS and k != HARNESS_ERROR}
+    if own:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in own.items())
+        yield Notice(
+            "crashes",
+            f"{label} crashed in {sum(own.values()):,} of {_counted(figures):,} trials ({reasons}), "
+            "which count as failures. To see them: paribus show RUN",
         )
 
 

@@ -25,7 +25,7 @@ _CHUNK_ROWS = 2_000
 # Measures that the audit looks at, in any suite that has them.
 _AUDITED = (
     *("input_tokens", "output_tokens", "cost_usd", "turns", "tool_uses", "resolved"),
-    "files_changed",
+    *("files_changed", "memory_leak", "memory_whole_store"),
     "mentions_sealed",
 )
 

@@ -14,6 +14,8 @@ from paribus.analysis.units import Design, Units
 from paribus.contract import Metric
 
 ALPHA = 0.05
+# With fewer, even a win in every one of them has p above ALPHA.
+_FEWEST_CLUSTERS = 6
 Outcome = Literal["better", "worse", "inconclusive"]
 
 
@@ -34,6 +36,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     `variance` is that of one case's difference, allowing for clusters, as `paribus plan` takes it.
     `cases_needed` would detect the difference seen, with 80% power, when it is inconclusive.
+    Where it is the models that limit the precision, `models_needed` would, on the same cases.
     """
 
     baseline: str
@@ -54,6 +57,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     arm_value: float | None
     variance: float | None
     cases_needed: int | None
+    models_needed: int | None
 
 
 class Contrast(NamedTuple):
@@ -70,6 +74,7 @@ class _Tested(NamedTuple):
     test: stats.PairedTest
     baseline_value: float | None
     arm_value: float | None
+    is_by_model: bool
 
 
 def compare_family(
@@ -90,6 +95,9 @@ def compare_family(
         needed = None
         if verdict == "inconclusive" and test.difference and variance:
             needed = stats.cases_needed(test.difference, variance, ALPHA / len(contrasts))
+        models = None
+        if needed and tested[at].is_by_model:
+            models = max(test.clusters + 1, math.ceil(test.clusters * needed / contrast.case_count))
         comparisons.append(
             Comparison(
                 baseline=contrast.baseline,
@@ -114,6 +122,7 @@ def compare_family(
                 arm_value=tested[at].arm_value,
                 variance=variance,
                 cases_needed=needed,
+                models_needed=models and max(models, _FEWEST_CLUSTERS),
             )
         )
     return comparisons
@@ -131,7 +140,8 @@ def _test(design: Design, metric: Metric, contrast: Contrast, if_failed: bool) -
         test = stats.compare_means(base.of, arm.of, groupings, metric.bounds)
     else:
         test = stats.compare_ratios(base.of, base.per, arm.of, arm.per, groupings, metric.bounds)
-    return _Tested(test, _value(base), _value(arm))
+    is_by_model = len(groupings) == 2 and test.clusters == len(np.unique(groupings[1]))
+    return _Tested(test, _value(base), _value(arm), is_by_model)
 
 
 def _value(units: Units) -> float | None:

@@ -95,12 +95,13 @@ def _estimate(design: Design, metric: Metric, rows: Ints) -> Estimate:
         return Estimate(total, total, total, len(known))
     units = design.units(metric, rows)
     groupings = design.groupings(units.ids)
-    if metric.kind == "mean":
-        return stats.estimate_mean(units.of, groupings, metric.bounds)
     ratio = stats.estimate_ratio(units.of, units.per, groupings, metric.bounds)
-    if metric.kind == "ratio":
-        return ratio
-    return Estimate(_dice(ratio.value), _dice(ratio.low), _dice(ratio.high), ratio.n)
+    if metric.kind == "dice":
+        return Estimate(_dice(ratio.value), _dice(ratio.low), _dice(ratio.high), ratio.n)
+    is_expense = metric.better == "lower" and (units.of >= 0).all()
+    if is_expense and ratio.low is not None and ratio.low < 0:
+        return Estimate(ratio.value, 0.0, ratio.high, ratio.n)  # no time or cost is below zero
+    return ratio
 
 
 def _dice(ratio: float | None) -> float | None:

@@ -26,6 +26,8 @@ def audit_trials(design: Design, rows: dict[str, Ints]) -> Iterator[Notice]:
     suspects = {
         "sealed_mention": (term["mentions_sealed"] == 1, "mention sealed files in their own words"),
         "no_work": (passed & idle, "passed with no work done"),
+        "memory_leak": (term["memory_leak"] == 1, "recalled values from the hidden tests"),
+        "memory_whole_store": (term["memory_whole_store"] == 1, "recalled their whole store"),
         "missing_cost": ((tokens > 0) & np.isnan(term["cost_usd"]), "used tokens but have no cost"),
     }
     for code, (found, what) in suspects.items():
@@ -76,7 +78,7 @@ def _uninformative(columns: Columns) -> Iterator[Notice]:
         alike = np.bincount(case[accuracy == score], minlength=size) == trials
         cases = _case_ids(columns, np.flatnonzero(alike & has_arm.all(axis=0)))
         if cases:
-            found.append(f"{verb} {len(cases):,} (such as {cases[0]})")
+            found.append(f'{verb} {len(cases):,} (such as "{cases[0]}")')
     if found:
         yield Notice(
             "uninformative_cases",

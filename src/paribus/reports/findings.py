@@ -13,6 +13,8 @@ from paribus.reports.wording import counted, metric_name
 
 _ARMS_PER_TABLE = 4
 _TALLY_ROWS = 8
+# Other metrics that no arm has a value for are left out of the tables.
+_ALWAYS_SHOWN = ("accuracy", "cost_usd")
 _BUCKETS = {"perfect": "perfect", "at_least_99": "≥99%", "at_least_95": "≥95%", "below_90": "<90%"}
 _COMPARISON_HEAD = ("arm", "metric", "verdict", "pairs", "difference", "95% interval", "p (Holm)")
 
@@ -130,7 +132,8 @@ def arm_tables(findings: Findings, title: str, arms: dict[str, ArmFigures]) -> I
     rows: dict[str, list[str]] = {}
     for metric in scoring.metrics:
         cells = [wording.estimate(metric, arm.metrics[metric.name]) for arm in figures]
-        rows[metric_name(metric.name)] = cells
+        if metric.name in _ALWAYS_SHOWN or set(cells) != {wording.UNKNOWN}:
+            rows[metric_name(metric.name)] = cells
     rows |= _spread_rows(figures)
     tallied = set()
     for name in scoring.tallies:

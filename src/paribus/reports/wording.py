@@ -14,6 +14,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def metric_name(name: str) -> str:
+    name = name.replace("wall_clock", "wall_clock (s)")
     return name.removesuffix("_ms").replace("_usd", "").replace("_", " ")
 
 
@@ -105,6 +106,11 @@ def _verdict(one: Comparison, metric: Metric, noun: str, cases: int) -> str:
         return f"{one.arm} is {one.verdict} than {one.baseline}: {evidence}"
     if not one.difference:
         advice = " They tie, so there is no difference to plan for."
+    elif one.models_needed:
+        advice = (
+            f" It rests on {one.clusters} models, and about {one.models_needed:,} would detect a "
+            "difference of this size; --by model compares within each."
+        )
     elif one.cases_needed and one.cases_needed > cases:
         needed = round(one.cases_needed, -3 if one.cases_needed > 20_000 else 0)
         advice = f" About {needed:,} cases would detect a difference of this size."

@@ -1,5 +1,6 @@
 """Chooses the cases that fit in the report, and lays each out."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,6 +37,8 @@ def case_entries(run: RunReader, columns: Columns, folder: Path) -> list[CaseEnt
     entries, room = [], _MAX_CHARACTERS
     for unit_id in ids:
         facts = case_facts(cases[unit_id])
+        if cases[unit_id].content_hash:  # readers need not see where the files lay
+            facts = [[name, re.sub(r"^/.*/([^/]+/[^/]+)$", r"\1", text)] for name, text in facts]
         blocks: list[Block] = [Table("", ("", ""), facts, text_columns=2)]
         for result in results[unit_id]:
             blocks += result_blocks(result, run.header.repeats, folder)
@@ -50,7 +53,8 @@ def case_entries(run: RunReader, columns: Columns, folder: Path) -> list[CaseEnt
 
 def _preview(shown: object) -> str:
     values = shown.values() if isinstance(shown, dict) else [shown]
-    return " → ".join([value[:90] for value in values if isinstance(value, str) and value][:2])
+    texts = [value for value in values if isinstance(value, str) and value[:1] not in ("", "/")]
+    return " → ".join(text[:90] for text in texts[:2])
 
 
 def _tone(results: Sequence[Result]) -> str:

@@ -51,8 +51,10 @@ def interval_chart(intervals: Sequence[Interval], axis: Axis) -> Markup:
 def xy_chart(series: Sequence[Sequence[tuple[float, float]]], x: Axis, y: Axis) -> Markup:
     """A line for each series, or a numbered dot for a series of one point."""
     points = [point for line in series for point in line]
-    ticks = _ticks([point[1] for point in points])
-    chart = _chart(x, [point[0] for point in points], height=300, range=(ticks[0], ticks[-1]))
+    ticks = _ticks([0.0, *(point[1] for point in points)])
+    chart = _chart(
+        x, [0.0, *(point[0] for point in points)], height=300, range=(ticks[0], ticks[-1])
+    )
     chart.y_title = y.title
     chart.y_labels = [{"value": tick, "label": y.format(tick)} for tick in ticks]
     chart.print_labels = True
