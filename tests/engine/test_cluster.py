@@ -1,6 +1,7 @@
 """A real Dask scheduler and workers, which see neither the network nor the user's folder."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from support import PARIBUS, is_alive, wait_until
+from repair_support import FIX, PLAIN, write_task
+from sandbox_support import require_bubblewrap
+from support import PARIBUS, ROOT, is_alive, wait_until
 
 DASK = str(Path(sys.executable).parent / "dask")
 ADDRESS = "tcp://127.0.0.1:8786"
@@ -47,7 +50,7 @@ class Cluster:
         return process
 
     def start_run(self, flags):
-        return self.start(PARIBUS, "run", *flags.split(), "--scheduler", ADDRESS)
+        return self.start(PARIBUS, "run", *shlex.split(flags), "--scheduler", ADDRESS)
 
     def run(self, flags, status=0):
         return finish(self.start_run(flags), status)
@@ -154,3 +157,51 @@ def test_a_lambda_travels_with_the_users_modules(project, cluster):
     """
     finish(cluster.start(sys.executable, "-c", script))
     assert [row.measures["is_hit"] for row in project.results()] == [True] * 5
+
+
+def test_sandboxed_trials_and_documents_travel_and_their_logs_come_back(project, cluster):
+    require_bubblewrap()
+    cluster.add_worker(), cluster.add_worker()
+    write_task(project, files=PLAIN)
+    project.write("official/a.md", "# One\n\nSame.\n\n# Two\n\nThe old words.\n")
+    project.write("mine/a.md", "# One\n\nSame.\n")
+    experiments = {
+        "repair": f"--data task --arm noop --arm oracle --arm {shlex.quote(f'fix=cmd:{FIX}')}",
+        "documents": "--data official,mine",
+    }
+    for suite, flags in experiments.items():
+        cluster.run(f"{suite} {flags} --out far-{suite} --no-report")
+        project.paribus(f"run {suite} {flags} --out near-{suite} --no-report")
+        assert canonical(project, f"far-{suite}") == canonical(project, f"near-{suite}")
+    rows = project.results("far-repair")
+    assert [row.accuracy for row in rows] == [0, 1, 1]
+    (diff,) = (name for name in rows[2].witnesses if name.endswith(".diff"))
+    assert "+    return sum(numbers)" in project.lines(f"far-repair/{diff}")
+    assert project.results("far-documents")[0].residue_buckets == {"missing": 1}
+
+
+MODEL_SERVER = """
+import time
+from scripted_model import Say, ScriptedModel, Tokens
+tokens = Tokens(input=100, cache_read=0, cache_write=0, output=1, reasoning=0)
+with ScriptedModel(lambda request: Say("4", tokens=tokens), port=8000):
+    open("serving", "w").close()
+    time.sleep(999)
+"""
+
+
+def test_the_cost_cap_holds_across_workers_and_resumes(project, cluster):
+    cluster.add_worker(), cluster.add_worker()
+    cluster.spawn([*cluster.inside, sys.executable, "-c", MODEL_SERVER], PYTHONPATH=ROOT / "tests")
+    wait_until((cluster.folder / "serving").exists)
+    project.write_rows("rows.jsonl", [{"input": f"{n}", "expected": "4"} for n in range(30)])
+    project.write("rates.toml", '[models."lab/small"]\ninput = 10000\noutput = 0')  # $1 a call
+    flags = (
+        "answers --data rows.jsonl --arm chat --model lab/small --jobs 2 --out far --no-report"
+        " --option base_url=http://127.0.0.1:8000/v1 --option rate_card=rates.toml"
+    )
+    for cap in (10, 20):
+        cluster.run(f"{flags} --option max_run_cost_usd={cap}", status=3)
+        rows = project.results("far")
+        assert {row.reason for row in rows} == {None, "cost_cap"}
+        assert cap <= sum(row.measures.get("cost_usd") or 0 for row in rows) <= cap + 1

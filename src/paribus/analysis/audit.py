@@ -78,8 +78,8 @@ def _crashes(label: str, figures: ArmFigures) -> Iterator[Notice]:
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in own.items())
         yield Notice(
             "crashes",
-            f"{label} crashed in {sum(own.values()):,} of {_counted(figures):,} trials ({reasons}), "
-            "which count as failures. To see them: paribus show RUN",
+            f"{label} crashed in {sum(own.values()):,} of {_counted(figures):,} trials "
+            f"({reasons}), which count as failures. To see them: paribus show RUN",
         )
 
 

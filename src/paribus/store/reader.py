@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from paribus.contract import Case, Result, Status
+from paribus.contract import SPEND_MEASURES, Case, Result, Status
 from paribus.errors import InputError
 from paribus.store.cases import decode_case
 from paribus.store.schema import DATABASE_NAME, FORMAT_VERSION, Header, migrate, stored_version
@@ -93,8 +93,8 @@ class RunReader:
 
     def spent_usd(self) -> float:
         """The known cost of every attempt ever stored."""
-        query = "SELECT total(json_extract(measures, '$.cost_usd')) FROM attempts"
-        return float(self._database.execute(query).fetchone()[0])
+        totals = " + ".join(f"total(json_extract(measures, '$.{m}'))" for m in SPEND_MEASURES)
+        return float(self._database.execute(f"SELECT {totals} FROM attempts").fetchone()[0])
 
     def current_case_ids(self) -> Iterator[int]:
         query = "SELECT id FROM cases WHERE position IS NOT NULL ORDER BY position"

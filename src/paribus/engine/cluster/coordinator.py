@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from paribus.contract import Notice
+from paribus.contract import SPEND_MEASURES, Notice
 from paribus.engine.cluster.luggage import pack, put_logs
 from paribus.engine.cluster.manifest import packed
 from paribus.engine.cluster.node import Delivery, Shipment, close_run, run_shipment
@@ -151,7 +151,7 @@ class ClusterExecutor:
             if renamed:
                 witnesses = tuple(_renamed(one, renamed) for one in grade.witnesses)
                 grade = msgspec.structs.replace(grade, witnesses=witnesses)
-            self._spent_usd += grade.measures.get("cost_usd") or 0
+            self._spent_usd += sum(grade.measures.get(name) or 0 for name in SPEND_MEASURES)
             self._record(series, case, grade, if_failed)
         # Trials that cost money travel singly, so that each starts from the latest spend.
         if self._spent_usd or delivery.seconds > 2 * _TASK_SECONDS:

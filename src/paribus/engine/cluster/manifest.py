@@ -42,7 +42,8 @@ class Manifest:
 
 
 def packed(assignment: Assignment, run_id: str) -> Manifest:
-    options = structs.astuple(assignment.suite.options)
+    # A copy holds what a pickle does, and a suite may keep some options from its workers.
+    options = structs.astuple(copy.copy(assignment.suite).options)
     paths = [value for value in options if isinstance(value, Path)]
     arms, callables = {}, {}
     for label, arm in assignment.arms.items():

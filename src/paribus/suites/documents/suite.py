@@ -148,6 +148,10 @@ class DocumentsSuite(Suite):
         text = {"text_err": 1.0} if comparator_of(case).has_text_axis else {}
         return {"structural_err": 1.0, **text}
 
+    def case_files(self, case: Case) -> Iterable[Path]:
+        named = (case.input["base"], case.truth["oracle"], case.truth["candidate"])
+        return [Path(path) for path in named if path is not None]
+
     def validate(
         self, data: str, columns: Mapping[str, str], wanted: Callable[[str], bool], jobs: int
     ) -> Validation:
