@@ -100,16 +100,19 @@ def test_it_fixes_a_built_in_task(project, server, name):
     assert "web_search" not in [t.get("type") for t in server.requests[0].body.get("tools", ())]
 
 
-def test_gemini_makes_its_side_calls_to_the_same_model_and_stops_at_a_limit(project, task, server):
+def test_geminis_helper_agent_uses_the_same_model_and_limits(project, task, server):
     require("gemini")
-    edit = {"file_path": "calc.py", "old_string": "absent", "new_string": "x", "instruction": "Fix"}
+    delegation = ToolCall("invoke_agent", {"agent_name": "codebase_investigator", "prompt": "Look"})
 
     def script(request):
-        return Say(calls=[ToolCall("replace", edit)]) if request.tools else Say("{}")
+        is_helper = delegation.name not in request.tools
+        return Say(calls=[ToolCall("glob", {"pattern": "*"}) if is_helper else delegation])
 
     server.script = script
-    flags, model = option_flags(max_turns=3), "google/gemini-2.5-pro"
+    flags, model = option_flags(max_turns=2), "google/gemini-2.5-flash"
     result = run_agents(project, server, ["gemini"], *flags, model=model, env={"PATH": PATH})
-    assert result["gemini"].status == "SCORED"
-    assert result["gemini"].measures["stop_reason"] == "turn_limit"
-    assert any(not request.tools for request in server.requests)
+    assert (result["gemini"].status, result["gemini"].measures["stop_reason"]) == (
+        "SCORED",
+        "turn_limit",
+    )
+    assert [delegation.name in request.tools for request in server.requests] == [True, False]

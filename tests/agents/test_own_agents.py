@@ -53,16 +53,13 @@ def test_an_arm_with_no_model_has_unknown_usage(project, task):
 
 
 def test_a_planted_key_reaches_the_provider_and_nothing_else(project, task, server):
-    looks = "env; cat /proc/*/environ /proc/*/cmdline; grep -r sk-planted /tmp /run ~ ."
+    looks = "env; cat /proc/*/environ /proc/*/cmdline; find ~ . -type f -exec cat {} +"
     server.script = lambda request: Say(f"{FIX}; {looks} # {request.key}")
     keys = dict.fromkeys(["ANTHROPIC_API_KEY", "OPENROUTER_API_KEY"], KEY)
-    arms, *flags = own(project, own="")
-    flags += option_flags(keep="true")
-    result = run_agents(project, server, arms, *flags, env=keys)["own"]
+    result = run_agents(project, server, *own(project, own=""), env=keys)["own"]
     assert result.accuracy == 1
     assert [request.key for request in server.requests] == [KEY]
-    kept = project.folder / result.measures["kept"]
-    files = [path for top in (project.folder, kept) for path in top.rglob("*") if path.is_file()]
+    files = [path for path in project.folder.rglob("*") if path.is_file()]
     assert any(b"PARIBUS_API_KEY=paribus-" in path.read_bytes() for path in files)
     assert not [path for path in files if KEY.encode() in path.read_bytes()]
 

@@ -11,7 +11,7 @@ from paribus.agents.clock import Clock
 from paribus.agents.harness import Harness
 from paribus.agents.readable import write_readable
 from paribus.contract import ArmFault, Unavailable
-from paribus.gateway import Gateway, GatewayTrial, Meter
+from paribus.gateway import Endpoint, Gateway, GatewayTrial, Meter, NoRoute
 from paribus.gateway.transcripts import TRANSCRIPT_SUFFIX
 from paribus.sandbox import Sandbox
 from paribus.suite import Trial
@@ -46,11 +46,7 @@ class Shift:
         self._facts: dict[str, Any] = {}
         self._state: dict[str, Any] = {}
         if gateway and trial.model:
-            endpoint = (
-                self._harness.endpoint(gateway.models, trial.model, gateway.keys)
-                if self._harness
-                else gateway.endpoint(trial.model, wire="chat")
-            )
+            endpoint = self._endpoint(gateway, trial.model)
             limits = options.model_limits(task)
             self._calls = gateway.open_trial(
                 endpoint,
@@ -130,6 +126,14 @@ class Shift:
             text = self._logs / "transcript.txt"
             self._facts["mentions_sealed"] = write_readable(self._transcript, text)
         return self._meter
+
+    def _endpoint(self, gateway: Gateway, model: str) -> Endpoint:
+        try:
+            if self._harness:
+                return self._harness.endpoint(gateway.models, model, gateway.keys)
+            return gateway.endpoint(model, wire="chat")
+        except NoRoute as refusal:  # the plan does not look inside an arm of the user's
+            raise Unavailable(str(refusal), "unknown_model") from None
 
     def _turns(self) -> int:
         return self._calls.state().turns if self._calls else 0
