@@ -18,7 +18,17 @@ _USAGE = (
 )
 
 
-def repair_scoring(calls_models: bool, rounds: int, interventions_lead: bool) -> Scoring:
+MEMORY_METRICS = (
+    _amount("memory_tokens"),
+    Metric(name="memory_leak_rate", of=("memory_leak",), better="lower"),
+    Metric(name="memory_whole_store_rate", of=("memory_whole_store",), better="lower"),
+)
+DECISION_TAGS = ("source", "tier", "category")
+
+
+def repair_scoring(
+    calls_models: bool, rounds: int, interventions_lead: bool, has_past: bool, has_memory: bool
+) -> Scoring:
     """`rounds` is the cap on feedback, or 0 for none."""
     with_feedback = (
         _amount("interventions", bounds=(0.0, rounds + 1.0), compared=True),
@@ -29,11 +39,12 @@ def repair_scoring(calls_models: bool, rounds: int, interventions_lead: bool) ->
             ACCURACY,
             *(with_feedback if rounds else ()),
             *(_USAGE if calls_models else ()),
+            *(MEMORY_METRICS if has_memory else ()),
             Metric(name="tamper_rate", of=("tampered",), better="lower"),
             _amount("wall_clock"),
         ),
         primary="interventions" if rounds and interventions_lead else "accuracy",
         tallies={"stop_reason": ()},
-        slices=("language",),
+        slices=DECISION_TAGS if has_past else ("language",),
         volatile=("wall_clock", "summary", "kept", "retries", "backoff_seconds"),
     )

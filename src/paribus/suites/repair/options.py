@@ -1,6 +1,7 @@
 """The suite's `--option` keys."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, defstruct, structs
 
@@ -9,8 +10,8 @@ from paribus.gateway import UNKEYED_GATEWAY_OPTIONS, GatewayOptions, Limits
 from paribus.suites.repair.settings import Settings
 from paribus.suites.repair.task import Task
 
-#: These cannot change a result.
-UNKEYED = frozenset({"keep", "pull", "validate_runs"}) | UNKEYED_GATEWAY_OPTIONS
+#: These cannot change a result, or do so through the digests of the tasks.
+UNKEYED = frozenset({"keep", "pull", "validate_runs", "host", "commits"}) | UNKEYED_GATEWAY_OPTIONS
 
 _USUAL_TURNS = 200
 # Both texts must fit in one argument or variable of a command.
@@ -31,6 +32,11 @@ class Options(_Shared, frozen=True, kw_only=True):
     prompt: str | None = None
     system_prompt: str | None = None
     feedback_rounds: Annotated[int, Meta(ge=0, le=5)] | None = None
+    stage: Literal["repair", "recall"] = "repair"
+    host: Path | None = None
+    commits: Path | None = None
+    recall_k: Annotated[int, Meta(ge=1, le=1000)] = 5
+    recall_tokens: Annotated[int, Meta(ge=50, le=10_000)] = 2000
 
     def __post_init__(self) -> None:
         if self.prompt is not None and not self.prompt.strip():

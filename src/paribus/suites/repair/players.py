@@ -14,18 +14,20 @@ from paribus.arms.specs import command_line, resolve_builtin
 from paribus.errors import InputError
 from paribus.experiment import Arm
 from paribus.gateway import ModelTable, NoRoute
+from paribus.memory.choice import split_memory
 from paribus.suites.repair.arms import Control, Noop
 from paribus.suites.repair.prompts import Prompt
-from paribus.suites.repair.sites import Site
+from paribus.suites.repair.task import Task
 
-#: Adds to the first prompt, before the agent's clock starts. The path is the trial's log folder.
-Briefer = Callable[[Prompt, Site, Path], Prompt]
+#: Adds to the first prompt, before the agent's clock starts. It gets the log folder, and seconds.
+Briefer = Callable[[Prompt, Task, Path, float], Prompt]
 
 
 @dataclass(frozen=True)
 class Player:
     agent: Agent | Control
     briefer: Briefer | None = None
+    memory: Arm | None = None
 
     @property
     def is_control(self) -> bool:
@@ -36,13 +38,16 @@ class Player:
 def make_player(arm: Arm, model: str | None, table: ModelTable) -> Player:
     """Raises `NoRoute` if the arm has no agent for the model."""
     agent: Any
+    arm, memory = split_memory(arm)
     if (command := command_line(arm)) is not None:
         agent = Command(command, **bind_settings(Command, arm, model, given=1))
     else:
         agent = python_arm(arm, model)
     if is_async(agent):
         raise InputError("a repair arm cannot be async; call asyncio.run inside it")
-    return Player(agent(table) if isinstance(agent, Native) else agent)
+    if memory and isinstance(agent, Control):
+        raise InputError("an arm that applies a patch reads no prompt; drop its memory")
+    return Player(agent(table) if isinstance(agent, Native) else agent, memory=memory)
 
 
 def preview(arm: Arm, model: str | None, table: ModelTable) -> Player | None:

@@ -29,8 +29,12 @@ def first_prompt(task: Task, options: Options) -> Prompt:
 
 
 def feedback(failing_output: str) -> Prompt:
-    tail = _COLOURS_AND_CONTROLS.sub("", failing_output)[-_FEEDBACK_CHARACTERS:]
+    tail = without_controls(failing_output)[-_FEEDBACK_CHARACTERS:]
     return Prompt(_plain(_FEEDBACK.format(tail)))
+
+
+def without_controls(text: str) -> str:
+    return _COLOURS_AND_CONTROLS.sub("", text)
 
 
 def _plain(text: str) -> str:

@@ -8,21 +8,28 @@ from msgspec import structs
 
 from paribus.contract import Notice
 from paribus.errors import InputError, unknown_name
-from paribus.suites.repair.formats import harbor, needle, own
+from paribus.suites.repair.decisions.tasks import decision_tasks
+from paribus.suites.repair.formats import harbor, needle, own, sde_bench
 from paribus.suites.repair.options import Options
+from paribus.suites.repair.recall.past import with_noise
 from paribus.suites.repair.task import Format, Task, Unsupported
 
 #: The first that recognises a folder reads it.
-FORMATS: tuple[Format, ...] = (harbor.FORMAT, own.FORMAT, needle.FORMAT)
+FORMATS: tuple[Format, ...] = (harbor.FORMAT, own.FORMAT, needle.FORMAT, sde_bench.FORMAT)
 
 _BUILTINS: dict[str, Callable[[Options, list[Notice]], Iterable[Task]]] = {
     "bugs": lambda _, notes: read_folder(Path(__file__).parent / "data" / "bugs", notes),
+    "decisions": lambda *_: decision_tasks(),
 }
 # Where a checkout of a whole benchmark keeps its tasks.
 _COLLECTIONS = (".", "benchmarks", "tasks")
 
 
 def read_tasks(data: str, options: Options, notes: list[Notice]) -> list[Task]:
+    return with_noise(_find_tasks(data, options, notes), options)
+
+
+def _find_tasks(data: str, options: Options, notes: list[Notice]) -> list[Task]:
     if not data.startswith("builtin:"):
         return read_folder(Path(data).expanduser(), notes)
     name = data.removeprefix("builtin:")
@@ -73,11 +80,14 @@ def _task_folders(root: Path, notes: list[Notice]) -> list[tuple[Path, Format]]:
         folders = (path for path in sorted(parent.iterdir()) if path.name[0] not in "._")
         kinds = {folder: _format_of(folder) for folder in folders if folder.is_dir()}
         if found := [(folder, kind) for folder, kind in kinds.items() if kind]:
-            if others := [folder.name for folder, kind in kinds.items() if not kind]:
+            used = {name for _, kind in found for name in kind.shared_folders}
+            if others := [
+                one.name for one, kind in kinds.items() if not (kind or one.name in used)
+            ]:
                 message = f"these folders in {parent} hold no task: {', '.join(others)}"
                 notes.append(Notice("not_a_task", message))
             return found
     raise InputError(
         f"{root}: holds no task; a task is a folder with workspace/ (paribus), Dockerfile and "
-        "test.sh (needle-bench), or instruction.md (Harbor)"
+        "test.sh (needle-bench), instruction.md (Harbor), or tasks/main/task.json (sde-bench)"
     )

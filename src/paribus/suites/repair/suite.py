@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,16 @@ from paribus.contract import Case, Notice, Scoring, Validation
 from paribus.errors import InputError
 from paribus.experiment import Arm
 from paribus.gateway import Gateway, ModelTable, NoRoute, start_gateway
+from paribus.memory.choice import check_name, choose, names_a_memory, split_memory
 from paribus.sandbox import UNSANDBOXED
 from paribus.suite import Suite, Trial
 from paribus.suites.repair.metrics import repair_scoring
 from paribus.suites.repair.options import UNKEYED, Options
 from paribus.suites.repair.players import make_player, preview, why_skipped
+from paribus.suites.repair.recall.briefing import MemoryBriefer
+from paribus.suites.repair.recall.stage import RecallStage
 from paribus.suites.repair.sites import shared_folder
-from paribus.suites.repair.task import Task
+from paribus.suites.repair.task import Task, refuse_columns
 from paribus.suites.repair.trial import Shared, round_measures, run_trial
 
 
@@ -36,7 +40,14 @@ class RepairSuite(Suite):
     _rounds = 0
     _tasks_want_rounds = False
     _calls_models = False
+    _has_past = False
+    _has_memory = False
     _gateway: Gateway | None = None
+
+    def __new__(cls, options: Any = None) -> Any:
+        """Scoring retrieval alone shares only the tasks and the options with repairing them."""
+        is_recall = options is not None and options.stage == "recall"
+        return RecallStage(options) if is_recall else super().__new__(cls)
 
     @cached_property
     def _models(self) -> ModelTable:
@@ -45,8 +56,7 @@ class RepairSuite(Suite):
     def _tasks(self, data: str, columns: Mapping[str, str], notes: list[Notice]) -> list[Task]:
         from paribus.suites.repair.sources import read_tasks  # workers never need the readers
 
-        if columns:
-            raise InputError("repair tasks are folders and have no columns; drop --column")
+        refuse_columns(columns)
         return read_tasks(data, self.options, notes)
 
     def load(self, data: str, columns: Mapping[str, str], notes: list[Notice]) -> Iterable[Case]:
@@ -54,6 +64,7 @@ class RepairSuite(Suite):
         self._grading_seconds = max(map(self.options.grading_seconds, tasks), default=0.0)
         self._rounds = max(map(self.options.rounds, tasks), default=0)
         self._tasks_want_rounds = any(task.feedback_rounds for task in tasks)
+        self._has_past = any(task.past for task in tasks)
         if self.options.sandbox == "none":
             notes.append(UNSANDBOXED)
         return [
@@ -61,10 +72,17 @@ class RepairSuite(Suite):
         ]
 
     def scoring(self) -> Scoring:
-        return repair_scoring(self._calls_models, self._rounds, self._tasks_want_rounds)
+        return repair_scoring(
+            self._calls_models,
+            self._rounds,
+            self._tasks_want_rounds,
+            self._has_past,
+            self._has_memory,
+        )
 
     def skip_reason(self, arm: Arm, model: str | None) -> str | None:
         """Also learns whether the run needs the gateway."""
+        self._learn_memory(arm)
         try:
             player = preview(arm, model, self._models)
         except NoRoute as refusal:
@@ -77,6 +95,22 @@ class RepairSuite(Suite):
             self._calls_models = True
         return reason
 
+    def _learn_memory(self, arm: Arm) -> None:
+        if names_a_memory(arm):
+            raise InputError(
+                f'arm "{arm.label}" is a memory: give it to an agent with --set '
+                f"ARM.memory={arm.spec}, or score it alone with --option stage=recall"
+            )
+        if (memory := split_memory(arm)[1]) is None:
+            return
+        check_name(memory)
+        if not self._has_past:
+            raise InputError(
+                f'arm "{arm.label}" has a memory, but these tasks have no past to remember; '
+                "use --data builtin:decisions, or tasks in sde-bench's format"
+            )
+        self._has_memory = True
+
     def brief(self, case: Case) -> Any:
         """The worker grades too, so it gets the whole task. Its arm gets only an `Assignment`."""
         return case.truth
@@ -86,6 +120,8 @@ class RepairSuite(Suite):
 
     def open_arm(self, arm: Arm, model: str | None) -> Callable[[Any], Any]:
         player = make_player(arm, model, self._models)
+        if player.memory:
+            player = replace(player, briefer=MemoryBriefer(choose(player.memory), self.options))
         return lambda given: run_trial(player, self.options, *given)
 
     def failure_measures(self, case: Case) -> dict[str, Any]:
@@ -94,7 +130,8 @@ class RepairSuite(Suite):
 
     def hard_timeout(self, timeout: float) -> float:
         backoff = self.options.backoff_seconds(timeout) if self._calls_models else 0.0
-        return timeout + backoff + (self._rounds + 1) * self._grading_seconds
+        recalling = timeout if self._has_memory else 0.0
+        return timeout + backoff + recalling + (self._rounds + 1) * self._grading_seconds
 
     @contextmanager
     def session(self, run_folder: Path) -> Iterator[Shared]:

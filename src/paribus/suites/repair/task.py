@@ -1,6 +1,6 @@
 """The task record that every format's reader produces."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -111,15 +111,24 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     unmet: tuple[str, ...] = ()
     #: Rounds of feedback unless the experiment says otherwise; they make interventions primary.
     feedback_rounds: int = 0
+    #: `module:function`, called with the task, for what a memory may know.
+    past: str | None = None
+    #: What `builder` and `past` read on this machine.
+    inputs: tuple[str, ...] = ()
 
     def host_paths(self) -> list[Path]:
         """The files and folders that a trial reads, none of them inside another."""
         sealed, image = self.sealed, self.environment or Environment()
-        named = [self.workspace, image.context, image.dockerfile, sealed.verifier]
+        named = [self.workspace, image.context, image.dockerfile, sealed.verifier, *self.inputs]
         fixes = [fix for fix in (sealed.solution, *sealed.naive) if fix]
         named += [str(Path(fix).parent) if fix.endswith(".sh") else fix for fix in fixes]
         paths = {Path(name) for name in (*named, *sealed.hidden.values()) if name}
         return sorted(path for path in paths if paths.isdisjoint(path.parents))
+
+
+def refuse_columns(columns: Mapping[str, str]) -> None:
+    if columns:
+        raise InputError("repair tasks are folders and have no columns; drop --column")
 
 
 class Unsupported(InputError):
@@ -127,8 +136,9 @@ class Unsupported(InputError):
 
 
 class Format(Struct, frozen=True):
-    """A kind of task folder."""
+    """A kind of task folder. `shared_folders` lie beside such tasks, and serve them all."""
 
     name: str
     recognises: Callable[[Path], bool]
     read: Callable[[Path], Task]
+    shared_folders: tuple[str, ...] = ()

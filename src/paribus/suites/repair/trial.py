@@ -18,6 +18,7 @@ from paribus.suites.repair.grading import Verdict, grade
 from paribus.suites.repair.options import Options
 from paribus.suites.repair.players import Player
 from paribus.suites.repair.prompts import Prompt, feedback, first_prompt
+from paribus.suites.repair.recall.briefing import NothingToKnow
 from paribus.suites.repair.rewards import NoReward
 from paribus.suites.repair.shifts import NO_USAGE, Shift
 from paribus.suites.repair.sites import Site, open_site
@@ -44,6 +45,8 @@ def run_trial(player: Player, options: Options, task: Task, trial: Trial) -> Gra
         outcome = attempt.failed(Status.SOURCE_UNAVAILABLE, error.reason, error)
     except ArmFault as error:
         outcome = attempt.failed(Status.CRASH, error.reason, error)
+    except NothingToKnow as error:
+        outcome = attempt.failed(Status.NO_TRUTH, error.reason, error)
     except NoReward as error:
         outcome = attempt.failed(Status.CRASH, HARNESS_ERROR, error)
     files = sorted(str(path.relative_to(trial.run_folder)) for path in attempt.logs.rglob("*.*"))
@@ -85,7 +88,7 @@ class _Attempt:
                 return self._apply(agent, site)
             prompt = first_prompt(task, self._options)
             if self._player.briefer:
-                prompt = self._player.briefer(prompt, site, self.logs)
+                prompt = self._player.briefer(prompt, task, self.logs, trial.timeout)
             return self._work(agent, site, prompt)
 
     def _spec(self, seconds: float, **needs: Any) -> Spec:
