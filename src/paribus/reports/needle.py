@@ -75,6 +75,8 @@ class NeedleExport:
 
     def _score(self, row: Result, cell: Json) -> Json:
         finished = self._finished[row.unit_id, row.arm, row.model, row.repeat]
+        if self._run.header.imported:  # that is when it was imported, not when it ran
+            finished = None
         return {
             "agent": _folder_name(row.model, row.arm),
             "arm": row.arm,
