@@ -15,7 +15,7 @@ from statistics import mean
 import paribus
 from paribus.analysis.thresholds import sweep
 from paribus.contract import ACCURACY
-from paribus.reports.wording import estimate
+from paribus.reports.wording import amount, estimate
 from paribus.store.reader import open_run
 
 ARMS = ("exact_match", "lexical", "embedding", "guarded", "gptcache")
@@ -60,7 +60,11 @@ def print_by_source(run: paribus.Run) -> None:
     print_table(
         ("Accuracy by source", "Pairs", *(f"`{arm}`" for arm in ARMS)),
         [
-            (source, f"{len(arms[ARMS[0]]):,}", *(f"{mean(arms[arm]):.1%}" for arm in ARMS))
+            (
+                source,
+                f"{len(arms[ARMS[0]]):,}",
+                *(amount(ACCURACY, mean(arms[arm])) for arm in ARMS),
+            )
             for source, arms in sorted(scores.items())
         ],
     )
