@@ -130,9 +130,8 @@ def main():
     print(f"| Trials run twice | {played - trials} |")
     print(f"| Exit status of the resume | {status} |")
     print(f"| Rows, and rows with the scripted outcome | {len(attempts):,} and {right:,} |")
-    print(
-        f"| Memory of all processes, first and last fifth of the resume | {early:.0f} and {late:.0f} MB |"
-    )
+    label = "Memory of all processes, first and last fifth of the resume"
+    print(f"| {label} | {early:.0f} and {late:.0f} MB |")
     print(f"| Growth | {late / early:.2f}× |")
     print(f"| Time with {given.jobs} jobs | {seconds:.0f} s |")
     is_whole = len(attempts) == distinct == right == trials and status == 0
