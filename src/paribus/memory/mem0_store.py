@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import tempfile
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -35,6 +36,7 @@ def _library() -> Any:
         raise missing_extra("the mem0 memory", "mem0") from None
     # It would say in every trial that its optional keyword and entity search are not installed.
     logging.getLogger("mem0").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", "Payload indexes have no effect", module="mem0")
     return mem0, home
 
 

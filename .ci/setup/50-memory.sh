@@ -1,0 +1,4 @@
+# The source archive of boltons, which hosts the decision tasks, into the user's cache.
+.venv/bin/python -c "
+from paribus.suites.repair.decisions.download import cached_archive
+cached_archive()"

@@ -1,0 +1,86 @@
+"""Getting boltons: from an index that the test sets up, from a file, or from a clone."""
+
+import datetime
+import shutil
+import sys
+
+import pytest
+
+from decision_support import TASKS, git, require_host
+from paribus.contract import Unavailable
+from paribus.errors import InputError
+from paribus.suites.repair.decisions import download, host
+from paribus.suites.repair.decisions.history import Commit, record
+from paribus.suites.repair.decisions.tasks import write_repository
+
+# Only the folder of files that a test makes is an index.
+OFFLINE = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "", "UV_OFFLINE": "1", "UV_NO_CACHE": "1"}
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    archive = require_host()
+    (folder := tmp_path / "index").mkdir()
+    shutil.copy(archive, folder)
+    settings = {"PIP_FIND_LINKS": str(folder), "UV_FIND_LINKS": str(folder)}
+    for name, value in (OFFLINE | settings | {"XDG_CACHE_HOME": str(tmp_path / "cache")}).items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(download, "_installer", lambda: "pip")
+    if not (shutil.which("pip3") or download.find_spec("pip")):
+        pytest.skip(f"no pip for {sys.executable}")
+    return folder
+
+
+def test_pip_gets_the_archive_by_its_own_settings_and_only_once(index):
+    # The archive's build back end is not in this index, so it cannot have been run.
+    path = download.cached_archive()
+    assert path.parent == index.parent / "cache" / "paribus"
+    assert path.read_bytes() == (index / download.ARCHIVE).read_bytes()
+    shutil.rmtree(index)
+    assert download.cached_archive() == path
+
+
+def test_another_file_of_that_name_is_refused_in_the_index_and_in_the_cache(index):
+    (cache := index.parent / "cache" / "paribus").mkdir(parents=True)
+    for folder in (index, cache):
+        (folder / download.ARCHIVE).write_bytes(b"something else")
+    with pytest.raises(Unavailable, match=r"(?i)sha256|hash"):
+        download.cached_archive()
+
+
+def test_offline_a_task_is_unavailable_but_planning_and_recall_work(project):
+    env = OFFLINE | {"XDG_CACHE_HOME": str(project.folder / "cache")}
+    command = "run repair --data builtin:decisions --arm noop --no-report"
+    assert project.json(f"{command} --dry-run", env=env)["cases"] == 19
+    recalled = project.json(f"{command} --option stage=recall --out recall", env=env)
+    assert recalled["arms"]["noop"]["counts"]["SCORED"] == 19
+    assert not (project.folder / "cache").exists()
+    project.paribus(f"{command} --only budget --out run", status=3, env=env)
+    (result,) = project.results()
+    assert (result.status, result.reason) == ("SOURCE_UNAVAILABLE", "host_missing")
+    assert "--option host=PATH" in result.detail
+
+
+def test_a_clone_gives_its_history_up_to_the_pinned_commit(tmp_path, monkeypatch):
+    (clone := tmp_path / "clone").mkdir()
+    (built := tmp_path / "built").mkdir()
+    host.check_out(require_host(), clone)
+    monkeypatch.setattr(host, "PINNED", git(clone, "rev-parse", "HEAD").strip())
+    record(Commit(datetime.date(2027, 1, 1), "Later", lambda to: (to / "later").touch()), clone)
+    (clone / "boltons" / "strutils.py").write_text("an edit that was never committed")
+    host.check_host(clone)
+    write_repository(TASKS["slugify-history"], built, clone)
+    assert git(built, "rev-list", "--max-parents=0", "HEAD").strip() == host.PINNED
+    assert "Later" not in git(built, "log", "--all", "--format=%s").splitlines()
+    assert [(one.text, str(one.date)) for one in host.host_commits(clone)] == [
+        ("Import boltons 26.0.0", "2026-06-19")
+    ]
+
+
+def test_a_host_that_is_not_boltons_is_refused(tmp_path):
+    (tmp_path / "file").write_text("text")
+    git(tmp_path, "init", "-q", "other")
+    problems = {"file": "not that release", "absent": "no such path", "other": "979fa9b cannot"}
+    for name, problem in problems.items():
+        with pytest.raises(InputError, match=problem):
+            host.check_host(tmp_path / name)
