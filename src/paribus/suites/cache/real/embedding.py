@@ -3,8 +3,8 @@
 import asyncio
 from pathlib import Path
 
+from paribus.encoder import DEFAULT_MODEL, Encoder
 from paribus.suites.cache.decision import Pair, Verdict
-from paribus.suites.cache.real.encoder import DEFAULT_MODEL, Encoder
 from paribus.suites.cache.real.probes import ThresholdUnit, probe
 
 DEFAULT_THRESHOLD = 0.9

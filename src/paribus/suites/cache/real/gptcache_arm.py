@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from paribus.encoder import DEFAULT_MODEL, Encoder, Vectors
 from paribus.errors import missing_extra
 from paribus.suites.cache.decision import Pair, Verdict
-from paribus.suites.cache.real.encoder import DEFAULT_MODEL, Encoder, Vectors
 from paribus.suites.cache.real.probes import ThresholdUnit, probe
 
 # GPTCache runs `pip install` for a library that it misses, so they are looked for first.

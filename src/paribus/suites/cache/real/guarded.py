@@ -7,9 +7,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from paribus.encoder import DEFAULT_MODEL
 from paribus.suites.cache.decision import Pair, Verdict
 from paribus.suites.cache.real.embedding import DEFAULT_THRESHOLD, Embedding
-from paribus.suites.cache.real.encoder import DEFAULT_MODEL
 
 # "One" is left out, as it is more often a pronoun than a number.
 _FROM_TWO = (

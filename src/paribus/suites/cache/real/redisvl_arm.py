@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from paribus.contract import Unavailable
+from paribus.encoder import DEFAULT_MODEL, Encoder
 from paribus.errors import InputError, missing_extra
 from paribus.suites.cache.decision import Pair, Verdict
-from paribus.suites.cache.real.encoder import DEFAULT_MODEL, Encoder
 from paribus.suites.cache.real.probes import ThresholdUnit, probe
 
 _LARGEST_DISTANCE = 2.0
