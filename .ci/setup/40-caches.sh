@@ -1,4 +1,4 @@
 # The embedding model that the real caches are tested with, 90 MB, into the Hugging Face cache.
 .venv/bin/python -c "
-from paribus.suites.cache.real.encoder import DEFAULT_MODEL, Encoder
+from paribus.encoder import DEFAULT_MODEL, Encoder
 Encoder(DEFAULT_MODEL)"

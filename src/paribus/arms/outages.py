@@ -5,7 +5,7 @@ from paribus.contract import Unavailable
 _PROVIDER_SDKS = frozenset(
     {"anthropic", "cohere", "google", "groq", "litellm", "mistralai", "openai", "voyageai"}
 )
-_REASON_BY_STATUS = {401: "bad_key", 403: "bad_key", 404: "unknown_model", 429: "rate_limited"}
+REASON_BY_STATUS = {401: "bad_key", 403: "bad_key", 404: "unknown_model", 429: "rate_limited"}
 
 
 def as_outage(error: BaseException) -> Unavailable | None:
@@ -19,6 +19,6 @@ def as_outage(error: BaseException) -> Unavailable | None:
     if any(kind.__name__ == "APIConnectionError" for kind in kinds):
         return Unavailable(message)
     status = getattr(error, "status_code", None) or getattr(error, "code", None)
-    if isinstance(status, int) and (status in _REASON_BY_STATUS or status >= 500):
-        return Unavailable(message, _REASON_BY_STATUS.get(status, "provider_unavailable"))
+    if isinstance(status, int) and (status in REASON_BY_STATUS or status >= 500):
+        return Unavailable(message, REASON_BY_STATUS.get(status, "provider_unavailable"))
     return None

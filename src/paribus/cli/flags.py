@@ -8,6 +8,28 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
+class Number(click.ParamType):  # type: ignore[type-arg]
+    """A decimal, a fraction such as 1/9, or a percentage, between two ends."""
+
+    name = "number"
+
+    def __init__(self, low: float, high: float, closed: bool = False) -> None:
+        self._low, self._high, self._closed = low, high, closed
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        from fractions import Fraction
+
+        text = str(value).strip()
+        try:
+            number = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
+        except (ValueError, ArithmeticError):
+            self.fail(f'"{value}" is not a number such as 0.03, 3% or 1/9', param, ctx)
+        at_an_end = self._closed and number in (self._low, self._high)
+        if not (self._low < number < self._high or at_an_end):
+            self.fail(f"{value} is not between {self._low:g} and {self._high:g}", param, ctx)
+        return number
+
+
 def _assignments(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
     pairs = {}
     for text in given:

@@ -1,47 +1,27 @@
 """`paribus plan`."""
 
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import click
 
+from paribus.cli.flags import Number
 from paribus.cli.output import json_flag, print_blocks, print_json
-
-
-class _Number(click.ParamType):  # type: ignore[type-arg]
-    """A decimal, a fraction such as 1/9, or a percentage, between two ends."""
-
-    name = "number"
-
-    def __init__(self, low: float, high: float, closed: bool = False) -> None:
-        self._low, self._high, self._closed = low, high, closed
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        text = str(value).strip()
-        try:
-            number = float(Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
-        except (ValueError, ArithmeticError):
-            self.fail(f'"{value}" is not a number such as 0.03, 3% or 1/9', param, ctx)
-        at_an_end = self._closed and number in (self._low, self._high)
-        if not (self._low < number < self._high or at_an_end):
-            self.fail(f"{value} is not between {self._low:g} and {self._high:g}", param, ctx)
-        return number
 
 
 @click.command()
 @click.argument("pilot", type=Path, required=False, metavar="[PILOT_RUN]")
-@click.option("--difference", type=_Number(-1e12, 1e12), help="The smallest one that matters.")
+@click.option("--difference", type=Number(-1e12, 1e12), help="The smallest one that matters.")
 @click.option("--cases", type=click.IntRange(min=1), help="Instead: what can this many detect?")
-@click.option("--variance", type=_Number(0, 1e24), help="Of one case's difference between arms.")
+@click.option("--variance", type=Number(0, 1e24), help="Of one case's difference between arms.")
 @click.option(
-    "--disagreement", type=_Number(0, 1, True), help="The share of cases where arms differ."
+    "--disagreement", type=Number(0, 1, True), help="The share of cases where arms differ."
 )
-@click.option("--accuracy", type=_Number(0, 1), help="The baseline's.  [default: 0.5]")
-@click.option("--cluster-size", type=_Number(1, 1e9, True), help="Related cases in each cluster.")
-@click.option("--correlation", type=_Number(0, 1, True), help="Between cases of one cluster.")
-@click.option("--alpha", type=_Number(0, 1), default=0.05, show_default=True)
-@click.option("--power", type=_Number(0, 1), default=0.8, show_default=True)
+@click.option("--accuracy", type=Number(0, 1), help="The baseline's.  [default: 0.5]")
+@click.option("--cluster-size", type=Number(1, 1e9, True), help="Related cases in each cluster.")
+@click.option("--correlation", type=Number(0, 1, True), help="Between cases of one cluster.")
+@click.option("--alpha", type=Number(0, 1), default=0.05, show_default=True)
+@click.option("--power", type=Number(0, 1), default=0.8, show_default=True)
 @json_flag
 def plan(
     pilot: Path | None,

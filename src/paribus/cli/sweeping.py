@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from paribus.cli.flags import Number
 from paribus.cli.output import complain, json_flag, print_blocks, print_json
-from paribus.cli.planning import _Number
 
 
 @click.command()
@@ -13,7 +13,7 @@ from paribus.cli.planning import _Number
 @click.option(
     "--max-false-hit-rate",
     "limit",
-    type=_Number(0, 1),
+    type=Number(0, 1),
     default=0.01,
     show_default=True,
     help="The share of MISS pairs that may be served.",

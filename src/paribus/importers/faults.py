@@ -2,7 +2,7 @@
 
 import re
 
-from paribus.arms.outages import _REASON_BY_STATUS
+from paribus.arms.outages import REASON_BY_STATUS
 
 _HTTP_STATUS = re.compile(
     r"(?:error code|api (?:call )?error|status(?: code)?|http(?: error)?|^error)"
@@ -20,8 +20,8 @@ _OWN_FAULT = re.compile(
 
 def outage_reason(message: str) -> str:
     """The reason code for a call that is known to have failed at the provider."""
-    if (status := _http_status(message)) in _REASON_BY_STATUS:
-        return _REASON_BY_STATUS[status]
+    if (status := _http_status(message)) in REASON_BY_STATUS:
+        return REASON_BY_STATUS[status]
     if _BAD_KEY.search(message):
         return "bad_key"
     return "rate_limited" if _RATE_LIMIT.search(message) else "provider_unavailable"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from paribus.suites.cache.real.encoder import DEFAULT_MODEL
+from paribus.encoder import DEFAULT_MODEL
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,10 @@ import pytest
 import redis
 
 from paribus.contract import Unavailable
+from paribus.encoder import Encoder
 from paribus.errors import InputError
 from paribus.suites.cache.decision import Pair
 from paribus.suites.cache.real.embedding import Embedding
-from paribus.suites.cache.real.encoder import Encoder
 from paribus.suites.cache.real.gptcache_arm import GPTCache
 from paribus.suites.cache.real.guarded import Guarded, refusing_guard
 from paribus.suites.cache.real.redisvl_arm import RedisVL
