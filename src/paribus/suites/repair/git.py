@@ -17,7 +17,7 @@ class GitError(Exception):
     """What git said when it failed."""
 
 
-def _git(folder: Path, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
+def run_git(folder: Path, *arguments: str, stdin: bytes = b"", **variables: str) -> bytes:
     """No configuration is read but that of a repository made here, so no task's hook can run."""
     environment = {
         "PATH": os.environ.get("PATH", os.defpath),
@@ -50,7 +50,7 @@ def apply_patch(patch: Path, folder: Path) -> None:
     for text, flags in attempts:
         try:
             # With no repository in sight, paths are relative to the folder, whatever is above it.
-            _git(folder, "apply", "--whitespace=nowarn", *flags, stdin=text, GIT_DIR=os.devnull)
+            run_git(folder, "apply", "--whitespace=nowarn", *flags, stdin=text, GIT_DIR=os.devnull)
             return
         except GitError as error:
             errors.append(error)
@@ -99,18 +99,18 @@ def copy_history(source: Path, target: Path, secrets: Iterable[Path]) -> list[Pa
         return []
     (commit, branch), common = head, folders[1]
     algorithm = "sha1" if len(commit) == 40 else "sha256"
-    _git(target, "init", "-q", "--template=", f"--object-format={algorithm}", "-b", branch)
+    run_git(target, "init", "-q", "--template=", f"--object-format={algorithm}", "-b", branch)
     if (common / "shallow").is_file():
         trees.place(common / "shallow", target, ".git/shallow")
     borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": f'"{(common / "objects").absolute()}"'}
-    listing = _git(target, "rev-list", "--objects", commit, stdin=b"", **borrowed)
+    listing = run_git(target, "rev-list", "--objects", commit, stdin=b"", **borrowed)
     reachable = {line.partition(b" ")[0].decode() for line in listing.split(b"\n")}
     if found := [path for path in secrets if _blob_id(path, algorithm) in reachable]:
         trees.remove(target / ".git")
         return found
-    _git(target, "pack-objects", "-q", ".git/objects/pack/pack", stdin=listing, **borrowed)
-    _git(target, "-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", commit)
-    _git(target, "read-tree", "HEAD")
+    run_git(target, "pack-objects", "-q", ".git/objects/pack/pack", stdin=listing, **borrowed)
+    run_git(target, "-c", "core.logAllRefUpdates=false", "update-ref", "HEAD", commit)
+    run_git(target, "read-tree", "HEAD")
     with (target / ".git" / "config").open("a") as config:
         config.write("[user]\n\tname = agent\n\temail = agent@example.invalid\n")
     return []

@@ -7,8 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from paribus.suites.repair.decisions.records import DATA, decisions, routine_commits
-from paribus.suites.repair.git import _git as run_git
-from paribus.suites.repair.git import apply_patch
+from paribus.suites.repair.git import apply_patch, run_git
 
 REPRO = "tests/test_regression.py"
 _HANDBOOK = "HANDBOOK.md"
@@ -55,7 +54,8 @@ def record(commit: Commit, repository: Path) -> None:
     commit.change(repository)
     run_git(repository, "add", "--all", "--force")
     quietly = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")
-    run_git(repository, *quietly, "commit", "-q", "-m", commit.message, **identity(commit.date))
+    message, author = commit.message.encode(), identity(commit.date)
+    run_git(repository, *quietly, "commit", "-q", "--file=-", stdin=message, **author)
 
 
 def _add_to_handbook(line: str, repository: Path) -> None:

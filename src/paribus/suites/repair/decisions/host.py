@@ -10,8 +10,7 @@ from paribus.errors import InputError
 from paribus.memory.protocol import Item, commit_item
 from paribus.suites.repair.decisions import download
 from paribus.suites.repair.decisions.history import Commit, record
-from paribus.suites.repair.git import GitError
-from paribus.suites.repair.git import _git as run_git
+from paribus.suites.repair.git import GitError, run_git
 
 PINNED = "979fa9b613fa8c0a455ae16ea6f2ec91c11ecafe"
 _RELEASED = datetime.date(2026, 6, 19)
