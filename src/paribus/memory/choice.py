@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from msgspec import structs
 
@@ -87,7 +88,8 @@ def choose(memory: Arm, prefix: str = _PREFIX) -> Choice:
         remedy = f"--set {memory.label}."
         message = str(error).replace(remedy, remedy + prefix)
         raise InputError(f"the memory {name}: {message}") from None
+    make: Callable[[], Any] = partial(target, **keywords)
     is_builtin = target.__module__.startswith("paribus.")
     if is_builtin:  # a missing extra or model should stop the run, not fail each trial
-        getattr(target(**keywords), "close", bool)()
-    return Choice(name.lower() if is_builtin else name, partial(target, **keywords), is_builtin)
+        getattr(make(), "close", bool)()
+    return Choice(name.lower() if is_builtin else name, make, is_builtin)

@@ -10,9 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from paribus.encoder import DEFAULT_MODEL
 from paribus.errors import InputError, missing_extra
 from paribus.memory.protocol import Item, Recalled
-from paribus.memory.search import DEFAULT_MODEL, StoreEncoder, shared_encoder
+from paribus.memory.search import StoreEncoder, shared_encoder
 
 _OWNER = "project"
 # Mem0 makes clients for a model and an embedder as it starts. Both are replaced before any call.

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from paribus.encoder import DEFAULT_MODEL, Encoder, Vectors
 from paribus.errors import missing_extra
 from paribus.memory.protocol import Item
-from paribus.suites.cache.real.encoder import DEFAULT_MODEL, Encoder, Vectors
 
 # Short enough for an encoder that reads 256 tokens.
 _PASSAGE_WORDS = 120

@@ -75,7 +75,8 @@ def _commit_noise(options: Options) -> list[Item]:
 
 
 def read_commits(path: Path) -> list[Item]:
-    table, items = read_table(path, _FIELDS), []
+    table = read_table(path, _FIELDS)
+    items: list[Item] = []
     for line, row in table:
         try:
             parts = [(text_of(row, name) or "").strip() for name in ("subject", "body")]
