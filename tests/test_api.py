@@ -70,3 +70,32 @@ def test_the_docstrings_examples_run(project, module):
 @pytest.mark.parametrize("module", [paribus, paribus.plugin])
 def test_every_public_name_is_there(module):
     assert all(getattr(module, name) for name in module.__all__)
+
+
+def test_the_object_that_was_passed_is_the_one_that_runs(project, monkeypatch):
+    project.write("live_arm.py", "ANSWER = False\ndef decide(pair): return ANSWER")
+    monkeypatch.syspath_prepend(project.folder)
+    import live_arm
+
+    def answers(**choices):
+        run = paribus.run("cache", arms=[live_arm.decide], limit=1, out="run", **choices)
+        return [row.measures["is_hit"] for row in run.results()]
+
+    assert answers() == [False]
+    live_arm.ANSWER = True
+    assert answers(report=False) == [True]
+    assert not (project.folder / "run/report.html").exists()
+
+
+def test_a_module_that_an_arm_imports_as_it_runs_is_in_its_key(project):
+    script = """if True:
+        import paribus
+        def decide(pair):
+            from helper import ANSWER
+            return ANSWER
+        run = paribus.run("cache", arms=[decide], limit=1, out="run", report=False)
+        print(run.results()[0].measures["is_hit"])
+    """
+    for answer in ("True", "False"):
+        project.write("helper.py", f"ANSWER = {answer}")
+        assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == answer

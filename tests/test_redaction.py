@@ -46,3 +46,19 @@ def test_no_key_ends_up_in_a_run_or_in_what_is_printed(project):
 )
 def test_ordinary_settings_are_left_alone(settings):
     assert Redactor(settings).value(settings) == settings
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"token": "/Ab3dEf9hIjKlMn0pQrS"},
+        {"api_key": 987654321012},
+        {"headers": [["x-api-key", "Zq8-987654321012"]]},
+        {"headers": '[["x-api-key", "Zq8-987654321012"]]'},
+        {"spec": 'cmd:curl -H "Authorization: Basic Ab3dEf9hIjKl"'},
+        {"spec": "cmd:curl -u me:Ab3dEf9hIjKl"},
+    ],
+)
+def test_secrets_in_other_shapes(given):
+    shown = str(Redactor(given).value(given))
+    assert "[redacted]" in shown and "Ab3d" not in shown and "987654" not in shown

@@ -13,12 +13,11 @@ from msgspec import structs
 from paribus.analysis.columns import read_columns
 from paribus.analysis.merging import run_names
 from paribus.analysis.summary import Findings, summarise
-from paribus.arms.specs import split_label
 from paribus.contract import Result
 from paribus.engine.plan import make_plan
 from paribus.engine.runner import execute
 from paribus.errors import InputError
-from paribus.experiment import Arm
+from paribus.experiment import Arm, split_label
 from paribus.inputs.case_tables import PYTHON_ROWS
 from paribus.inputs.overrides import build_experiment, run_folder
 from paribus.reports.findings import findings_document
@@ -134,6 +133,7 @@ def run(
     folder = run_folder(experiment)
     with showing_progress() as observer:
         execute(plan, folder, observer)
+    (folder / REPORT_NAME).unlink(missing_ok=True)  # it would show an earlier experiment
     if report:
         Run(folder).report()
     return Run(folder)

@@ -26,7 +26,7 @@ class Encoder:
             import onnxruntime
             from tokenizers import Tokenizer, Truncation
         except ImportError:
-            raise missing_extra("an embedding cache", "embedding") from None
+            raise missing_extra("an embedding model", "embedding") from None
         if folder is None and Path(model).expanduser().is_dir():
             folder = Path(model).expanduser()
         tokenizer_file, weights = _in_folder(folder) if folder else _from_hub(model)

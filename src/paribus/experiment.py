@@ -1,10 +1,19 @@
 """What to run: suite × data × arms × models × repeats."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct, field
+
+_LABELLED = re.compile(r"([^=:/]+)=(.+)", re.DOTALL)
+
+
+def split_label(text: str) -> tuple[str, str]:
+    """Split `[LABEL=]SPEC`; the label is empty when there is none."""
+    match = _LABELLED.fullmatch(text)
+    return (match[1].strip(), match[2].strip()) if match else ("", text)
 
 
 class FlagText(str):

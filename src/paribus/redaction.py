@@ -1,8 +1,10 @@
 """Keeps credentials out of everything that a run saves."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 REDACTED = "[redacted]"
@@ -14,8 +16,11 @@ _SURELY_SECRET = re.compile(
 )
 # A sort_key or a stop_token is no secret, so under these names the value has to look like one.
 _MAYBE_SECRET = re.compile(r"(^|[^a-z])(key|token)$", re.IGNORECASE)
-_ASSIGNMENT = re.compile(r"""(?=(?<![\w-])([\w-]+)(?:=|: ?| )["']?(?:Bearer )?([^\s"'&]+))""")
+_ASSIGNMENT = re.compile(
+    r"""(?=(?<![\w-])([\w-]+)(?:=|: ?| )["']?(?:Bearer |Basic )?([^\s"'&]+))"""
+)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+_USER_PASSWORD = re.compile(r"""(?:-u|--user)[ =]["']?[^\s:]+:([^\s"']+)""")
 _KEY_SHAPED = re.compile(
     r"\b(?:sk-[\w-]{16,}|AIza[\w-]{30,}|gh[pousr]_\w{30,}|hf_\w{30,}|AKIA[0-9A-Z]{16})"
     r"|(?<=Bearer )[\w.~+/-]{16,}=*"
@@ -23,10 +28,10 @@ _KEY_SHAPED = re.compile(
 
 
 def _is_secret(name: str, value: str) -> bool:
-    if _SURELY_SECRET.search(name):
-        return len(value) >= 6 and not value.startswith(("/", "$"))
     looks_random = len(value) >= 16 or (len(value) >= 10 and any(c.isdigit() for c in value))
-    return looks_random and not value.startswith(("/", "$")) and bool(_MAYBE_SECRET.search(name))
+    if not (_SURELY_SECRET.search(name) or (looks_random and _MAYBE_SECRET.search(name))):
+        return False
+    return not value.startswith("$") and not (value.startswith("/") and os.path.lexists(value))
 
 
 def _secrets_in(name: str, value: Any) -> Iterable[str]:
@@ -36,10 +41,18 @@ def _secrets_in(name: str, value: Any) -> Iterable[str]:
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _secrets_in(name, item)
+        if len(value) == 2 and isinstance(value[0], str):  # a header's name and value
+            yield from _secrets_in(*value)
+    elif type(value) is int:
+        yield from _secrets_in(name, str(value))
     elif isinstance(value, str):
+        if value.startswith(("[", "{")):
+            with suppress(ValueError, RecursionError):
+                yield from _secrets_in(name, json.loads(value))
         if _is_secret(name, value):
             yield value
         yield from _URL_PASSWORD.findall(value)
+        yield from _USER_PASSWORD.findall(value)
         yield from _KEY_SHAPED.findall(value)
         yield from (text for key, text in _ASSIGNMENT.findall(value) if _is_secret(key, text))
 
@@ -67,11 +80,8 @@ class Redactor:
             return {self.value(key): self.value(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.value(item) for item in value]
-        return value
+        return REDACTED if type(value) is int and str(value) in self._secrets else value
 
     def finds_in(self, encoded_json: str) -> bool:
         """A quick test of whether `value` has anything to hide."""
-        for secret in self._as_json:  # noqa: SIM110 (this runs for every row; any() is slower)
-            if secret in encoded_json:
-                return True
-        return False
+        return any(secret in encoded_json for secret in self._as_json)

@@ -100,3 +100,9 @@ def test_a_baseline_with_nothing_scored_cannot_pass_a_run(project):
     make(project, "old", cases=2, down=[0, 1])
     make(project, "new", cases=2)
     assert "no scored trial" in project.refusal("gate new --against old")
+
+
+def test_a_significance_gate_that_could_never_fail_is_refused(project):
+    make(project, "old", cases=5)
+    make(project, "new", cases=5, wrong=list(range(5)))
+    assert "could never fail" in project.refusal("gate new --against old --significant")

@@ -4,6 +4,7 @@ import pytest
 
 from paribus import Arm
 from paribus.arms.commands import FilterCommand
+from paribus.arms.sources import source_files
 from paribus.contract import ArmFault
 
 RUN = "run cache --data pairs.jsonl --out run"
@@ -81,3 +82,19 @@ def test_a_filter_gives_its_output_and_fails_with_its_status():
     with pytest.raises(ArmFault, match="status 3\nno good") as raised:
         FilterCommand(Arm("cmd:echo no good >&2; exit 3"), None)(b"x" * 1_000_000)
     assert raised.value.reason == "died"
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["cd sub && sh a.sh", "sh $PWD/sub/a.sh", "sh sub/a.sh; true", "bash -c 'sh sub/a.sh' >log"],
+)
+def test_the_script_is_found_in_ordinary_command_lines(project, line):
+    script = project.write("sub/a.sh", "")
+    project.write("log", "")
+    assert source_files(Arm(f"cmd:{line}")) == [script]
+
+
+def test_a_command_that_answers_once_and_leaves_is_started_again(project):
+    project.write_pairs(30)
+    summary = project.json(f"{RUN} --arm 'once=cmd:read line; echo true; sleep 0.01'")
+    assert summary["arms"]["once"]["counts"]["SCORED"] == 30

@@ -87,3 +87,14 @@ def test_help_imports_nothing_heavy():
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "click" in imported
     assert not [name for name in ("numpy", "scipy", "rich", "sqlite3") if name in imported]
+
+
+def test_trouble_with_the_output_or_an_argument_is_no_failed_check_and_no_traceback(project):
+    project.paribus("run cache --arm lexical --out run --no-report")
+    export = f"{PARIBUS} export run --format jsonl"
+    for line, status in ((f"{export} | head -1", 141), (f"{export} >/dev/full", 2)):
+        ran = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True)
+        assert ran.returncode == status and "Traceback" not in ran.stderr
+    assert "does not exist" in project.refusal("run cache --data ~no-such-user/pairs.csv")
+    assert "not UTF-8" in project.refusal(["run", "cache", "--model", "\udcff"])
+    assert "give it once" in project.refusal("run cache --data a --data b")

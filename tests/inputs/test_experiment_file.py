@@ -29,8 +29,10 @@ def test_paths_start_from_the_file_and_flags_override_it(project):
 
 
 def test_arms_may_be_a_list(project):
-    project.write("list.toml", 'suite="cache"\narms=["lexical", {spec="always_hit", label="all"}]')
-    assert list(project.json("run list.toml")["arms"]) == ["lexical", "all"]
+    project.write(
+        "list.toml", 'suite="cache"\narms=["a=lexical", {spec="always_hit", label="all"}]'
+    )
+    assert list(project.json("run list.toml")["arms"]) == ["a", "all"]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +47,7 @@ def test_arms_may_be_a_list(project):
         ("repeats = 2", "options = { fast = true }", 'unknown cache option "fast"'),
         ('suite = "cache"', "", 'key "suite" is missing'),
         ('"cache"', '"cash"', 'did you mean "cache"'),
+        ('"exact_match"', '{spec="lexical", settings={threshold="1"}}', 'setting "threshold"'),
         ('"exact_match"', "3", "[arms.old] must be a spec"),
     ],
 )

@@ -159,7 +159,7 @@ def _is_steady(metric: Metric, scoring: Scoring) -> bool:
 def _row(result: Result, scoring: Scoring) -> CanonicalRow:
     output = msgspec.json.encode(result.output, order="deterministic")
     return CanonicalRow(
-        *(getattr(result, name) for name in CanonicalRow.__struct_fields__[:9]),
+        **{name: getattr(result, name) for name in CanonicalRow.__struct_fields__[:9]},
         witnesses=tuple(one for one in result.witnesses if not one.startswith("logs/")),
         measures={k: value for k, value in result.measures.items() if not _varies(k, scoring)},
         output_sha256=None if result.output is None else hashlib.sha256(output).hexdigest(),
@@ -176,7 +176,7 @@ def load_canonical(path: Path) -> Canonical:
         raise InputError(
             f"{path} is not a canonical file; make one with: paribus export RUN --format canonical"
         )
-    if content.get("version") != VERSION:
+    if type(content.get("version")) is int and content["version"] > VERSION:
         raise InputError(
             f"{path} has canonical version {content.get('version')}, and this paribus reads "
             f"version {VERSION}; upgrade paribus to open it"

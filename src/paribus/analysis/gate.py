@@ -178,10 +178,14 @@ def _significant_falls(pairings: list[_Pairing], run: Canonical) -> Iterator[Che
         before, after = np.array([(unit.before, unit.after) for unit in units], dtype=float).T
         tests.append(stats.compare_means(before, after, groupings, (0.0, 1.0)))
     for one, test, p in zip(pairings, tests, stats.holm([test.p for test in tests]), strict=True):
-        holds = p is None or p >= ALPHA or (test.difference or 0) >= 0
-        evidence = "too few clusters to test" if p is None else f"p = {p:.3g}"
+        if p is None or 2 * len(tests) / 2 ** min(test.clusters, 64) >= ALPHA:
+            raise InputError(
+                f"--significant could never fail {one.arm}, which has only {test.clusters} "
+                "independent clusters or models; add more, or gate on the limits instead"
+            )
+        holds = p >= ALPHA or (test.difference or 0) >= 0
         fallen = [] if holds else _fallen(one, 0)
-        yield Check(one.arm, "significant_fall", holds, f"{_means(one)}; {evidence}", fallen)
+        yield Check(one.arm, "significant_fall", holds, f"{_means(one)}; p = {p:.3g}", fallen)
 
 
 def _codes(values: list[object]) -> np.ndarray[tuple[int], np.dtype[np.intp]]:

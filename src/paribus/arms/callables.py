@@ -130,8 +130,6 @@ def _declared_type(target: Any, parameter: inspect.Parameter | None) -> Any:
 
 
 def _convert(value: Any, declared: Any, folder: Path) -> Any:
-    if declared in _CHECKED_TYPES and isinstance(value, FlagText):
+    if declared in _CHECKED_TYPES and type(value) in (FlagText, str, int, float, bool, list, dict):
         return typed_value(value, declared, folder)
-    if declared in (Path, Path | None) and isinstance(value, str):
-        return folder / value
     return untyped_value(value)

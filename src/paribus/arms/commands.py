@@ -123,6 +123,9 @@ class JsonLinesCommand(_Command):
                 if process.poll() is not None:
                     break
             chunk = os.read(process.stdout.fileno(), 1 << 16) if readable else b""
+            if not chunk and self._has_answered and not received and process.wait() == 0:
+                self.close()  # it left in good order after its last answer, so it gets a new start
+                return self._exchange(line)
             if not chunk:
                 raise ArmFault(f"the command {describe_exit(process.wait())} unanswered", "died")
             received += chunk

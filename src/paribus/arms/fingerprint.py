@@ -3,6 +3,7 @@
 A plain pickle will not do: it names a function without its code, and orders sets by chance.
 """
 
+import dis
 import hashlib
 import pickle
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
-from paribus.arms.sources import is_library, with_imports
+from paribus.arms.sources import is_library, module_file, with_imports
 
 _CLASS_BOOKKEEPING = frozenset(
     {"__dict__", "__weakref__", "_abc_impl", "__firstlineno__", "__slotnames__"}
@@ -81,6 +82,8 @@ def _definition_parts(obj: FunctionType | type) -> list[Any]:
     file = getattr(module, "__file__", None)
     library = obj.__module__ in sys.builtin_module_names or (file and is_library(Path(file)))
     parts: list[Any] = [obj.__module__, obj.__qualname__]
+    if module and not library and obj.__module__ != "__main__":
+        parts.append(_module_digest(module))  # a worker may import it afresh
     if isinstance(obj, type):
         members = [item for item in vars(obj).items() if item[0] not in _CLASS_BOOKKEEPING]
         return parts if library else [*parts, obj.__bases__, *members]
@@ -89,7 +92,12 @@ def _definition_parts(obj: FunctionType | type) -> list[Any]:
     if library:
         return parts
     names = sorted(set(_global_names(obj.__code__)) & obj.__globals__.keys())
-    return [*parts, obj.__code__, *((name, obj.__globals__[name]) for name in names)]
+    return [
+        *parts,
+        obj.__code__,
+        _imported_digest(obj.__code__),
+        *((name, obj.__globals__[name]) for name in names),
+    ]
 
 
 def _closure(function: FunctionType) -> Iterator[Any]:
@@ -105,6 +113,18 @@ def _global_names(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _global_names(constant)
+
+
+def _imported_digest(code: CodeType) -> str:
+    """Of the user's modules that a function imports only when it runs."""
+    steps = dis.get_instructions(code)
+    names = [step.argval for step in steps if step.opname == "IMPORT_NAME"]
+    found = {name: module_file(name, sys.path) for name in names}
+    own = [
+        with_imports(path, name) for name, path in found.items() if path and not is_library(path)
+    ]
+    inner = (_imported_digest(one) for one in code.co_consts if isinstance(one, CodeType))
+    return digest_files(file for files in own for file in files) + "".join(inner)
 
 
 def _module_digest(module: ModuleType) -> str:

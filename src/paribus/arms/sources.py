@@ -50,14 +50,22 @@ def setting_files(arm: Arm, key: str) -> list[Path]:
 
 def _programs(command: str, folder: Path) -> Iterator[Path]:
     """Other files that a command names may be its output, which changes with every run."""
-    words = command_words(command)
-    for before, word in zip(["", *words], words, strict=False):
-        path = folder / word
-        if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on an overlong name)
-            if before == "-m" and (module := module_file(word, [str(folder)])):
-                yield module
-        elif path.suffix.lower() in SCRIPT_SUFFIXES or os.access(path, os.X_OK):
-            yield path
+    expanded = os.path.expandvars(re.sub(r"\$(PWD\b|\{PWD\})", ".", command))
+    # The first reading keeps a quoted path whole, and the second sees into `bash -c '...'`.
+    readings = (command_words(expanded), re.findall(r"[^\s;&|()<>'\"]+", expanded))
+    found: dict[Path, None] = {}
+    for words in readings:
+        here = folder
+        for before, word in zip(["", *words], words, strict=False):
+            path = here / os.path.expanduser(word)  # noqa: PTH111 (Path's raises on a bad user)
+            if before == "cd":
+                here = path
+            elif not os.path.isfile(path):  # noqa: PTH113 (Path's raises on an overlong name)
+                if before == "-m" and (module := module_file(word, [str(here)])):
+                    found[module] = None
+            elif path.suffix.lower() in SCRIPT_SUFFIXES or os.access(path, os.X_OK):
+                found[path] = None
+    return iter(found)
 
 
 def module_file(name: str, search_path: Sequence[str]) -> Path | None:

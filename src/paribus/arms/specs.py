@@ -15,13 +15,6 @@ SCRIPT_SUFFIXES = frozenset(
     {".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".bash", ".rb", ".pl", ".php", ".lua", ".jl"}
     | {".r", ".go", ".java", ".jar", ".awk", ".sed", ".jq"}
 )
-_LABELLED = re.compile(r"([^=:/]+)=(.+)", re.DOTALL)
-
-
-def split_label(text: str) -> tuple[str, str]:
-    """Split `[LABEL=]SPEC`; the label is empty when there is none."""
-    match = _LABELLED.fullmatch(text)
-    return (match[1].strip(), match[2].strip()) if match else ("", text)
 
 
 def command_line(arm: Arm) -> str | None:

@@ -2,6 +2,8 @@
 
 import gc
 import io
+import os
+import signal
 import sys
 from importlib import import_module
 from keyword import iskeyword
@@ -11,7 +13,7 @@ import click
 
 from paribus import __version__
 from paribus.cli.output import Exit, complain
-from paribus.errors import ParibusError, RunStopped
+from paribus.errors import InputError, ParibusError, RunStopped
 
 # In the order of the help page: each command's module in this package.
 _COMMANDS = {
@@ -50,10 +52,29 @@ class _Paribus(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            for word in sys.argv[1:]:
+                if word.encode(errors="replace").decode() != word:
+                    raise InputError(f'the argument "{word}" is not UTF-8; retype it')
+            outcome = super().invoke(ctx)
+            sys.stdout.flush()
+            return outcome
         except ParibusError as error:
             complain("error", str(error))
             sys.exit(Exit.INCOMPLETE if isinstance(error, RunStopped) else Exit.BAD_INPUT)
+        except BrokenPipeError:  # the reader has seen enough, as `head` does
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(128 + signal.SIGPIPE)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            complain(
+                "error", f"{error.filename or 'cannot read or write'}: {error.strerror or error}"
+            )
+            sys.exit(Exit.BAD_INPUT)
+        except RuntimeError as error:
+            if "home directory" not in str(error):
+                raise
+            complain("error", "a path starts with ~ and a user who does not exist; correct it")
+            sys.exit(Exit.BAD_INPUT)
         except KeyboardInterrupt:
             sys.exit(Exit.INTERRUPTED)
 

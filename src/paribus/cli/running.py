@@ -49,8 +49,7 @@ def run(
     **fields: Any,
 ) -> None:
     """Run an experiment, or resume it. Flags override the TOML file."""
-    from paribus.arms.specs import split_label
-    from paribus.experiment import Arm
+    from paribus.experiment import Arm, split_label
     from paribus.inputs.overrides import build_experiment
 
     experiment = build_experiment(

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from paribus.contract import HARNESS_ERROR, Grade, Notice, Status
+from paribus.contract import HARNESS_ERROR, Grade, Notice
 from paribus.engine.logs import WorkerLog
 from paribus.engine.plan import Assignment, Block
 from paribus.engine.pool import Batch, Item, Pool, Role
@@ -164,12 +164,12 @@ class LocalExecutor:
         position, at, case, elapsed_ms = ticket
         if role is not self._grader:
             elapsed_ms = message.elapsed_ms
-        if message.kind is Kind.ANSWER and self._grader:
+        if message.kind == Kind.ANSWER and self._grader:
             payload = (msgspec.json.encode(case), message.value)
             self._ungraded.append(Item(case.id, payload, (position, at, case, elapsed_ms)))
             return
         try:
-            if message.kind is Kind.ANSWER:
+            if message.kind == Kind.ANSWER:
                 grade = self._suite.grade(case, message.value)
             else:
                 grade = msgspec.convert(message.value, Grade)
@@ -186,7 +186,7 @@ class LocalExecutor:
         if_failed = None
         if grade.status == "CRASH":
             grade.measures.update(self._suite.failure_measures(case))
-        elif grade.status == Status.SOURCE_UNAVAILABLE:
+        elif grade.status == "SOURCE_UNAVAILABLE":
             if_failed = self._suite.failure_measures(case)
         # Failing at once is no answer, and must not make an arm look quick.
         if elapsed_ms is not None and grade.reason in (None, "timeout"):

@@ -1,10 +1,11 @@
 """Checks an experiment and reads its cases, before anything runs."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-from paribus.contract import Case, Notice
+from paribus.contract import Notice
 from paribus.errors import InputError
 from paribus.experiment import Experiment
 from paribus.inputs.settings import typed_record
@@ -28,6 +29,8 @@ def check_numbers(experiment: Experiment) -> None:
         raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}")
     if type(experiment.seed) is not int or abs(experiment.seed) >= 2**63:
         raise InputError(f"seed must be a whole number of 64 bits, not {experiment.seed!r}")
+    if not isinstance(experiment.only, str | None):
+        raise InputError(f'only must be one pattern such as "qa*", not {experiment.only!r}')
     for model in experiment.models:
         if not model or experiment.models.count(model) > 1:
             raise InputError(f'the model "{model}" is empty or given twice; name each model once')
@@ -41,26 +44,21 @@ def data_source(suite: Suite, experiment: Experiment) -> str:
 
 
 def load_cases(suite: Suite, experiment: Experiment, notes: list[Notice]) -> CaseSet:
+    """Reads to the end even under a limit, so that a bad row is found now and not later."""
     data = data_source(suite, experiment)
-    cases = CaseSet(_selected(suite.load(data, experiment.columns, notes), experiment, data))
+    found = suite.load(data, experiment.columns, notes)
+    if experiment.only is not None or experiment.limit is not None:
+        wanted = selection(experiment)
+        found = (case for case in found if wanted(case.id))
+    cases = CaseSet(found)
     if not cases and experiment.only:
         raise InputError(f'no case id in {data} matches "{experiment.only}"; widen --only')
     if not cases:
         raise InputError(f"{data} holds no cases")
+    if len(set(cases.ids)) < len(cases):
+        ((repeated, _),) = Counter(cases.ids).most_common(1)
+        raise InputError(f'{data}: two cases have the id "{repeated}"; rename one')
     return cases
-
-
-def _selected(cases: Iterable[Case], experiment: Experiment, data: str) -> Iterator[Case]:
-    """Reads to the end even under a limit, so that a bad row is found now and not later."""
-    seen: set[str] = set()
-    wanted = selection(experiment)
-    wants_all = experiment.only is None and experiment.limit is None
-    for case in cases:
-        if case.id in seen:
-            raise InputError(f'{data}: two cases have the id "{case.id}"; rename one')
-        seen.add(case.id)
-        if wants_all or wanted(case.id):
-            yield case
 
 
 def selection(experiment: Experiment) -> Callable[[str], bool]:

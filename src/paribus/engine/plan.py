@@ -31,7 +31,7 @@ from paribus.suite import Suite, primary_metric
 
 # Arms take turns at least this often in each lane, so that drift over time falls on all alike.
 _MIN_TURNS = 200
-_MAX_BLOCK = 256
+_MAX_BLOCK = 1000
 
 
 #: A series' position, and some cases, each as its position and its JSON.

@@ -173,7 +173,7 @@ class Pool:
         for message in messages:
             if worker.is_ready:
                 self._finish_item(worker, message, now)
-            elif message.kind is Kind.READY:
+            elif message.kind == Kind.READY:
                 worker.is_ready, worker.role.is_async = True, message.value
                 worker.role.start_failures = 0
                 for batch in worker.lanes.values():
@@ -188,7 +188,7 @@ class Pool:
     def _finish_item(self, worker: _Worker, message: Message, now: float) -> None:
         batch = worker.lanes[message.lane]
         batch.item_started = now
-        if message.kind is Kind.DISTURBED:
+        if message.kind == Kind.DISTURBED:
             self._rerun_alone(batch)
         else:
             self._listener.finished(worker.role, batch.items.popleft().ticket, message)

@@ -1,6 +1,5 @@
 """What the coordinator and a worker say to each other, on pipes that an arm does not print to."""
 
-from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,9 @@ class Task(msgspec.Struct, array_like=True):
     items: list[tuple[str, Any]]
 
 
-class Kind(IntEnum):
+class Kind:
+    """Plain numbers: an enum's members are slow enough to show in a run of quick trials."""
+
     READY = 0  # value: whether the worker can run several lanes at once
     REFUSED = 1  # value: why the arm could not be built
     ANSWER = 2  # value: the reply to grade
@@ -53,7 +54,7 @@ class Kind(IntEnum):
 class Message(msgspec.Struct, array_like=True, gc=False):
     """One for each trial, sent as it ends, so that a crash takes no finished trial with it."""
 
-    kind: Kind
+    kind: int
     lane: int
     value: Any = None
     elapsed_ms: float | None = None

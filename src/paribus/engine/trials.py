@@ -109,13 +109,13 @@ class ArmHost:
         try:
             reply = self._suite.accept(output)
             # Only a suite may give a grade: an arm's word on its own success counts for nothing.
-            if isinstance(reply, Grade) and not self._suite.supervises_arms:
-                raise ArmFault("the arm returned a Grade; return its answer instead")
             kind = Kind.GRADED if isinstance(reply, Grade) else Kind.ANSWER
+            if kind == Kind.GRADED and not self._suite.supervises_arms:
+                raise ArmFault("the arm returned a Grade; return its answer instead")
             try:
                 return frame(Message(kind, lane, reply, seconds * 1000))
             except (TypeError, ValueError, OverflowError, RecursionError) as error:
-                if kind is Kind.GRADED:
+                if kind == Kind.GRADED:
                     raise
                 raise ArmFault(f"the arm's output cannot be stored: {error}") from None
         except Exception as error:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from paribus.errors import InputError
-from paribus.experiment import Arm, Experiment
+from paribus.experiment import Arm, Experiment, split_label
 from paribus.inputs.documents import read_toml
 from paribus.inputs.settings import typed_record
 
@@ -57,6 +57,8 @@ def _read_arms(entries: dict[str, Any] | list[Any], folder: Path) -> tuple[Arm, 
     arms = []
     for number, (label, entry) in enumerate(labelled, start=1):
         place = f"[arms.{label}]" if label else f"arm {number}"
+        if isinstance(entry, str) and not label:
+            label, entry = split_label(entry)
         table = {"spec": entry} if isinstance(entry, str) else entry
         if not isinstance(table, dict):
             raise InputError(f'{place} must be a spec such as "my_cache.py:decide", or a table')

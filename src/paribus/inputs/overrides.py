@@ -36,6 +36,8 @@ def with_settings(
     """Add settings, given by label, to arms that have their labels."""
     labels = [arm.label for arm in arms]
     for label in settings:
+        if not isinstance(settings[label], Mapping):
+            raise InputError(f'settings["{label}"] must be a dict of that arm\'s settings')
         if label not in labels:
             raise InputError(f"a setting is for an {unknown_name('arm', label, labels)}")
     return tuple(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from paribus.errors import InputError
 from paribus.inputs import limits
 from paribus.inputs.delimited import DelimitedTable
 from paribus.inputs.encoding import WINDOWS_1252, detect_encoding

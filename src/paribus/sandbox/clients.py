@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 from paribus.contract import Unavailable
 from paribus.sandbox.interface import SANDBOX_BROKEN, SANDBOX_MISSING
@@ -18,11 +19,12 @@ def require_client(program: str) -> None:
         raise Unavailable(f"{program} is not installed; {INSTALL[program]}", SANDBOX_MISSING)
 
 
-def attempt(program: str, *words: str) -> subprocess.CompletedProcess[str]:
+def attempt(program: str, *words: str, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
     require_client(program)
     try:
         return subprocess.run(
             [program, *words],
+            cwd=cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -57,7 +57,8 @@ class Container(Sandbox):
         workdir = spec.workdir or ("/workspace" if spec.workspace else None)
         self._tools = find_for_image(spec.programs)
         words = [*self._options(workdir), "--entrypoint=/bin/sh", "--", spec.image, "-c", _IDLE]
-        started = clients.attempt(self.name, "run", "--detach", *words)
+        # When memory runs out, Podman's monitor leaves a file called oom where it was started.
+        started = clients.attempt(self.name, "run", "--detach", *words, cwd=self._lease.files)
         if started.returncode:
             if clients.image_id(self.name, spec.image) is None:
                 raise Unavailable(
@@ -137,6 +138,7 @@ class Container(Sandbox):
                 [self.name, "exec", *options, self._id, *inside],
                 call,
                 stop=lambda _: self._kill_all(),
+                cwd=self._lease.files,
             )
         complained = _CLIENT_COMPLAINT.search(outcome.stdout[-4096:] + b"\n" + outcome.stderr)
         if not outcome.ok and not outcome.timed_out and complained:
@@ -149,7 +151,9 @@ class Container(Sandbox):
         """Killing the client would leave the command running, and a full container has no room
         for a `kill`. A restart keeps the files."""
         clients.call(self.name, "stop", "-t", "0", self._id)
-        clients.call(self.name, "start", self._id)
+        started = clients.attempt(self.name, "start", self._id, cwd=self._lease.files)
+        if started.returncode:
+            raise clients.failure(self.name, "start", started.stderr)
 
     def changed_paths(self) -> list[str]:
         lines = clients.call(self.name, "diff", self._id).split("\n")

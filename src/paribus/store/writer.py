@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -20,6 +21,8 @@ from paribus.store.schema import DATABASE_NAME, ArmRecord, Header, migrate, stor
 _encode = msgspec.json.Encoder().encode
 _STATUS_NAMES = {status: status.value for status in Status}
 _ROWS_PER_STATEMENT = 64
+# An attempt's residue, witnesses, two sets of measures and output.
+_json_cells = itemgetter(slice(6, 11))
 # sqlite3 looks for an adapter for every None, which costs more than the rest of a row.
 _OR_NULL = ", nullif(?, '')"
 
@@ -45,6 +48,7 @@ class RunWriter:
         with self._reporting_failure():
             self._database = sqlite3.connect(self._path, timeout=30, isolation_level=None)
             version = stored_version(self._database, self._path)
+            self._database.execute("PRAGMA page_size = 16384")
             self._database.execute("PRAGMA journal_mode = WAL")
             self._database.execute("PRAGMA synchronous = NORMAL")
             migrate(self._database, version)
@@ -73,7 +77,6 @@ class RunWriter:
         self, series: int, case: int, grade: Grade, measures_if_failed: dict[str, Any] | None = None
     ) -> None:
         """Queue an attempt, named by positions in what `begin` was given."""
-        as_json = self._as_json
         self._unwritten.append(
             (
                 self._series_ids[series],
@@ -83,16 +86,18 @@ class RunWriter:
                 "" if grade.structural_err is None else grade.structural_err,
                 "" if grade.text_err is None else grade.text_err,
                 _encode(grade.residue_buckets).decode() if grade.residue_buckets else "",
-                as_json(grade.witnesses) if grade.witnesses else "",
-                as_json(grade.measures) if grade.measures else "",
-                as_json(measures_if_failed) if measures_if_failed else "",
-                "" if grade.output is None else as_json(grade.output),
+                _encode(grade.witnesses).decode() if grade.witnesses else "",
+                _encode(grade.measures).decode() if grade.measures else "",
+                _encode(measures_if_failed).decode() if measures_if_failed else "",
+                "" if grade.output is None else _encode(grade.output).decode(),
                 self._storable(grade.detail) if grade.detail else "",
             )
         )
 
     def flush(self) -> None:
         rows, self._unwritten = self._unwritten, []
+        if self._redactor.finds_in("".join(chain.from_iterable(map(_json_cells, rows)))):
+            rows = [(*row[:6], *map(self._redacted, _json_cells(row)), row[-1]) for row in rows]
         if rows:
             with self._transaction():
                 self._insert("attempts", f"(NULL, ?, ?, ?{_OR_NULL * 9}, {time.time():.3f})", rows)
@@ -107,8 +112,7 @@ class RunWriter:
             else:
                 self._database.executemany(f"INSERT INTO {table} VALUES {values}", some)
 
-    def _as_json(self, value: Any) -> str:
-        text = _encode(value).decode()
+    def _redacted(self, text: str) -> str:
         if self._redactor.finds_in(text):
             return _encode(self._redactor.value(msgspec.json.decode(text))).decode()
         return text

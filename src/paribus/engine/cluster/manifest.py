@@ -16,19 +16,9 @@ from paribus import __version__
 from paribus.arms.sources import is_library, setting_files, source_files
 from paribus.engine.cluster.luggage import moved, pack, unpack
 from paribus.engine.plan import Assignment
-from paribus.engine.shipping import pickled_with
+from paribus.engine.shipping import sealed
 from paribus.errors import InputError
 from paribus.experiment import Arm
-
-
-class _Pickled:
-    """Becomes its object in the arm's own process, so the Dask worker never imports the arm."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (self._data,)
 
 
 @dataclass(frozen=True)
@@ -36,7 +26,6 @@ class Manifest:
     run_id: str
     version: str
     assignment: bytes
-    callables: dict[str, bytes]
     paths: list[str]
     archive: bytes
 
@@ -45,14 +34,10 @@ def packed(assignment: Assignment, run_id: str) -> Manifest:
     # A copy holds what a pickle does, and a suite may keep some options from its workers.
     options = structs.astuple(copy.copy(assignment.suite).options)
     paths = [value for value in options if isinstance(value, Path)]
-    arms, callables = {}, {}
-    for label, arm in assignment.arms.items():
-        paths += _arm_paths(arm)
-        if not isinstance(arm.spec, str):
-            callables[label] = pickled_with(arm, arm.spec, leaves_machine=True)
-        arms[label] = structs.replace(arm, spec="") if label in callables else arm
+    paths += [path for arm in assignment.arms.values() for path in _arm_paths(arm)]
+    arms = {label: sealed(arm) for label, arm in assignment.arms.items()}
     pickled = cloudpickle.dumps(replace(assignment, arms=arms))
-    return Manifest(run_id, __version__, pickled, callables, list(map(str, paths)), pack(paths))
+    return Manifest(run_id, __version__, pickled, list(map(str, paths)), pack(paths))
 
 
 def _arm_paths(arm: Arm) -> Iterator[Path]:
@@ -104,6 +89,5 @@ def _moved_arm(arm: Arm, manifest: Manifest, root: Path) -> Arm:
                     return type(value)(value.replace(path, str(moved(path, root))))
         return value
 
-    pickled = manifest.callables.get(arm.label)
-    spec: Any = follow(arm.spec) if pickled is None else _Pickled(pickled)
-    return Arm(spec, arm.label, {key: follow(value) for key, value in arm.settings.items()}, folder)
+    settings = {key: follow(value) for key, value in arm.settings.items()}
+    return Arm(follow(arm.spec), arm.label, settings, folder)
