@@ -80,7 +80,7 @@ def test_hidden_values_are_told_from_the_decision(text, fair, leaked):
 
 @pytest.mark.parametrize(
     "output",
-    [None, "text", {"a": 1}, [3], [Recalled(None)], [Recalled("a", 4)], ["a\0"], ["\ud800"]],
+    [None, "text", {"a": 1}, [3], [Recalled(None)], [Recalled("a", 4)], ["\ud800"]],
 )
 def test_nonsense_is_the_fault_of_the_memory_which_is_still_closed(output):
     closed = []

@@ -48,6 +48,6 @@ def _entry(one: Any) -> Recalled:
         and isinstance(one.source, str | None)
     ):
         raise ArmFault(f"a memory recalls Items, text or Recalled(text, source), not {one!r:.200}")
-    if "\0" in one.text or one.text.encode(errors="replace").decode() != one.text:
-        raise ArmFault(f"recalled text cannot hold a NUL or a lone surrogate: {one.text!r:.200}")
+    if one.text.encode(errors="replace").decode() != one.text:
+        raise ArmFault(f"recalled text cannot hold a lone surrogate: {one.text!r:.200}")
     return one

@@ -1,6 +1,7 @@
 """Getting boltons: from an index that the test sets up, from a file, or from a clone."""
 
 import datetime
+import gzip
 import shutil
 import sys
 
@@ -17,21 +18,21 @@ from paribus.suites.repair.decisions.tasks import write_repository
 OFFLINE = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "", "UV_OFFLINE": "1", "UV_NO_CACHE": "1"}
 
 
-@pytest.fixture
-def index(tmp_path, monkeypatch):
+@pytest.fixture(params=["pip", *(["uv"] if shutil.which("uv") else [])])
+def index(request, tmp_path, monkeypatch):
     archive = require_host()
     (folder := tmp_path / "index").mkdir()
     shutil.copy(archive, folder)
     settings = {"PIP_FIND_LINKS": str(folder), "UV_FIND_LINKS": str(folder)}
     for name, value in (OFFLINE | settings | {"XDG_CACHE_HOME": str(tmp_path / "cache")}).items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(download, "_installer", lambda: "pip")
+    monkeypatch.setattr(download, "_installer", lambda: request.param)
     if not (shutil.which("pip3") or download.find_spec("pip")):
         pytest.skip(f"no pip for {sys.executable}")
     return folder
 
 
-def test_pip_gets_the_archive_by_its_own_settings_and_only_once(index):
+def test_an_installer_gets_the_archive_by_its_own_settings_and_only_once(index):
     # The archive's build back end is not in this index, so it cannot have been run.
     path = download.cached_archive()
     assert path.parent == index.parent / "cache" / "paribus"
@@ -42,8 +43,9 @@ def test_pip_gets_the_archive_by_its_own_settings_and_only_once(index):
 
 def test_another_file_of_that_name_is_refused_in_the_index_and_in_the_cache(index):
     (cache := index.parent / "cache" / "paribus").mkdir(parents=True)
+    altered = gzip.compress(gzip.decompress((index / download.ARCHIVE).read_bytes()), 1)
     for folder in (index, cache):
-        (folder / download.ARCHIVE).write_bytes(b"something else")
+        (folder / download.ARCHIVE).write_bytes(altered)
     with pytest.raises(Unavailable, match=r"(?i)sha256|hash"):
         download.cached_archive()
 

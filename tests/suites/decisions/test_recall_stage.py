@@ -27,7 +27,7 @@ MEMORIES = """
 
     class Cheat(Base):
         def recall(self, query, k):
-            return ["Return pots_and_pans_outlet."]
+            return ["Return pots_and_\\0pans_outlet."]
 
     class Picky(Base):
         def recall(self, query, k):
@@ -126,6 +126,11 @@ def test_a_bad_commit_is_refused_with_its_line(project, row, problem):
     path = project.write("log.csv", f"subject,date\nStart,2014-05-05\n{row}\n")
     with pytest.raises(InputError, match=f"line 3.*{problem}"):
         read_commits(path)
+
+
+def test_commits_without_a_subject_column_are_refused(project):
+    with pytest.raises(InputError, match=r'Name that column "subject"$'):
+        read_commits(project.write("log.csv", "what,date\nStart,2014-05-05\n"))
 
 
 @pytest.mark.parametrize(
