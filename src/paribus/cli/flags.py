@@ -42,7 +42,8 @@ def _assignments(_: click.Context, flag: click.Parameter, given: tuple[str, ...]
 
 def _once(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> str | None:
     if len(given) > 1:
-        raise click.BadParameter("give it once (for two folders of documents: ORACLES,CANDIDATES)")
+        folders = " (for two folders of documents: ORACLES,CANDIDATES)" * (flag.name == "data")
+        raise click.BadParameter(f"give it once{folders}")
     return given[0] if given else None
 
 
@@ -66,7 +67,13 @@ case_flags = together(
         "--data", multiple=True, callback=_once, metavar="PATH|builtin:NAME", help="The cases."
     ),
     assignment_flag("--column", "columns", "FIELD=HEADER", "Which column holds a field."),
-    click.option("--only", metavar="GLOB", help="Keep the cases whose id matches."),
+    click.option(
+        "--only",
+        multiple=True,
+        callback=_once,
+        metavar="GLOB",
+        help="Keep the cases whose id matches.",
+    ),
     click.option("--limit", type=int, metavar="N", help="Keep the first N cases."),
     assignment_flag("--option", "options", "KEY=VALUE", "Configure the suite."),
 )
