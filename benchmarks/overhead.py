@@ -47,10 +47,10 @@ cases = [
     )
     for row in map(json.loads, open("pairs.jsonl"))
 ]
-async def task(pair):  # async is its quicker path: a sync task goes through a thread
+async def without_threads(pair):
     return decide(pair)
 dataset = Dataset(name="pairs", cases=cases, evaluators=[EqualsExpected()])
-report = dataset.evaluate_sync(task, progress=False)
+report = dataset.evaluate_sync(TASK, progress=False)
 with open("out.jsonl", "w") as out:
     for case in report.cases:
         correct = case.assertions["EqualsExpected"].value
@@ -82,7 +82,12 @@ print("accuracy", log.results.scores[0].metrics["accuracy"].value)
 """
 
 # A peer is left out above this many rows, where it would take minutes.
-PEERS = {"pydantic-evals": (PYDANTIC_EVALS, 20_000), "Inspect": (INSPECT, 2_000)}
+PEERS = {
+    "pydantic-evals": (PYDANTIC_EVALS.replace("TASK", "decide"), 20_000),
+    # It sends a plain function through a thread, which a user can avoid by wrapping it.
+    "pydantic-evals, async": (PYDANTIC_EVALS.replace("TASK", "without_threads"), 20_000),
+    "Inspect": (INSPECT, 2_000),
+}
 TARGETS = [("pydantic-evals", 20_000, 0.1), ("plain loop", 200_000, 5.0)]
 
 
@@ -121,6 +126,8 @@ def main() -> int:
         used = measured[rows] = cpu_seconds(rows, arguments.peers, arguments.tries)
         cells = [f"{used[tool]:.2f}" if tool in used else "not run" for tool in tools]
         print(f"| {rows:,} | {' | '.join(cells)} |", flush=True)
+    if "pydantic-evals, async" in (used := measured.get(20_000, {})):
+        print(f"\nparibus / its async form: {used['paribus'] / used['pydantic-evals, async']:.3g}")
     missed = False
     for other, rows, most in TARGETS:
         if other in measured.get(rows, ()):

@@ -70,7 +70,7 @@ def test_a_wheel_holds_every_file_runs_the_demo_and_takes_a_plug_in(project, sou
 
 
 def test_from_a_git_address_each_suite_has_its_data(project, source):
-    paribus = install(project.folder, f"paribus[documents] @ git+{source.as_uri()}")
+    paribus = install(project.folder, f"paribus[answers,documents] @ git+{source.as_uri()}")
     assert json.loads(call(paribus, "demo", "--json"))["remaining"] == 0
     for data in BUILT_IN_DATA:
         plan = f"run {data} --dry-run"

@@ -128,6 +128,8 @@ def _check_row(row: Grade | Result) -> None:
         _check_unscored(row)
         return
     structural, text, residue = row.structural_err, row.text_err, row.residue_buckets
+    if structural == 0 and text is None and row.reason is None and not residue:
+        return  # a plain pass, the commonest row
     if row.reason is not None:
         raise ValueError(f"a SCORED row has no reason, but this one has {row.reason!r}")
     if structural is None and text is None:

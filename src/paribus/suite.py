@@ -1,6 +1,5 @@
 """The interface that a suite implements, and how suites are found."""
 
-import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -64,6 +63,8 @@ def file_name(text: str) -> str:
     safe = re.sub(r"[^A-Za-z0-9_.-]|^\.", "_", text)[:80]
     if safe == text and safe:
         return safe
+    import hashlib  # every worker imports this module, and few come here
+
     return f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
 
 

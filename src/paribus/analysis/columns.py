@@ -86,8 +86,9 @@ class Columns:
     residue: dict[str, Floats]
 
     def counted(self, if_failed: bool = False) -> NDArray[np.bool_]:
-        statuses = (SCORED, CRASH, UNAVAILABLE) if if_failed else (SCORED, CRASH)
-        return np.isin(self.status, statuses)
+        counts = np.zeros(len(STATUSES), dtype=bool)
+        counts[[SCORED, CRASH]], counts[UNAVAILABLE] = True, if_failed
+        return counts[self.status]
 
 
 def read_columns(*runs: RunReader, names: Sequence[str] = ()) -> Columns:

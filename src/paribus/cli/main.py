@@ -95,5 +95,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    gc.set_threshold(50_000)  # rows make many short-lived objects, and few cycles
-    cli(prog_name="paribus")
+    gc.set_threshold(200_000)  # rows make many short-lived objects, and few cycles
+    try:
+        cli(prog_name="paribus")
+    finally:
+        gc.freeze()  # the process is ending, so a last search for cycles is time lost

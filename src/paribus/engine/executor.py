@@ -125,6 +125,7 @@ class LocalExecutor:
         self._pool.flush_logs()
 
     def close(self, gracefully: bool) -> None:
+        self.blocks = iter(())
         with self._session:
             self._pool.close(gracefully)
 

@@ -29,8 +29,10 @@ from paribus.store.schema import Header, Skipped
 from paribus.store.writer import Series
 from paribus.suite import Suite, primary_metric
 
-# Arms take turns at least this often in each lane, so that drift over time falls on all alike.
+# Arms take many turns in each lane, so that drift over time falls on all alike. A very large set
+# is most likely of quick trials, where each turn's cost shows, and so gets fewer.
 _MIN_TURNS = 200
+_MANY_CASES = 10_000
 _MAX_BLOCK = 1000
 
 
@@ -87,7 +89,8 @@ class Plan:
         Cases are shuffled, and each few go to all arms, in shuffled order, before the next few.
         """
         experiment, order = self.experiment, array("q", range(len(self.cases)))
-        size = max(1, min(_MAX_BLOCK, len(order) // (_MIN_TURNS * jobs)))
+        turn_count = _MIN_TURNS if len(order) < _MANY_CASES else _MIN_TURNS // 4
+        size = max(1, min(_MAX_BLOCK, len(order) // (turn_count * jobs)))
         shuffle, encoded = random.Random(experiment.seed).shuffle, self.cases.encoded
         for repeat in range(experiment.repeats):
             turns = [at for at, series in enumerate(self.series) if series.repeat == repeat]

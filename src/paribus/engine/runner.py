@@ -79,6 +79,7 @@ class _Execution:
                     finished = self._run_trials(stop)
         finally:
             self._executor.close(gracefully=finished)
+            del self._plan  # the executor's callback keeps this object alive, and a plan is large
 
     def _run_trials(self, stop: threading.Event) -> bool:
         plan, writer = self._plan, self._writer

@@ -1,6 +1,5 @@
 """Runs one trial inside a worker, and decides whose fault a failure is."""
 
-import traceback
 from collections.abc import Callable
 from inspect import isawaitable
 from pathlib import Path
@@ -35,6 +34,8 @@ def _shortened(detail: str) -> str:
 
 def users_traceback(error: BaseException) -> str:
     """A traceback that starts at the first frame that is not ours."""
+    import traceback
+
     trace = error.__traceback__
     while trace and trace.tb_frame.f_code.co_filename.startswith((_PACKAGE, "<frozen")):
         trace = trace.tb_next
@@ -51,6 +52,8 @@ def failure(error: BaseException, arms_own: bool) -> Grade:
         return Grade(status=Status.SOURCE_UNAVAILABLE, reason=outage.reason, detail=detail)
     if arms_own:
         return crash("exception", users_traceback(error))
+    import traceback
+
     return crash(HARNESS_ERROR, "".join(traceback.format_exception(error)))
 
 

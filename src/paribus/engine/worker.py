@@ -1,6 +1,7 @@
 """A worker process, started as `python -m paribus.engine.worker TASKS_FD MESSAGES_FD`."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -71,6 +72,7 @@ def _open_host(greeting: Greeting) -> ArmHost | GraderHost:
 
 
 def main() -> None:
+    gc.freeze()  # paribus's own objects stay to the end, so collections can pass them over
     channel = Channel(int(sys.argv[1]), int(sys.argv[2]))
     del sys.argv[1:]  # an arm's module may parse them
     _leave_tracebacks()

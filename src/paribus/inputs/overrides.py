@@ -10,7 +10,6 @@ from msgspec import structs
 
 from paribus.errors import InputError, unknown_name
 from paribus.experiment import Arm, Experiment
-from paribus.inputs.experiment_file import read_experiment
 
 
 def build_experiment(
@@ -20,8 +19,11 @@ def build_experiment(
     **fields: Any,
 ) -> Experiment:
     """A field that is not None replaces the file's. Options and columns replace key by key."""
-    is_file = "/" in target or target.lower().endswith((".toml", ".txt"))
-    base = read_experiment(Path(target)) if is_file else Experiment(suite=target)
+    base = Experiment(suite=target)
+    if "/" in target or target.lower().endswith((".toml", ".txt")):
+        from paribus.inputs.experiment_file import read_experiment
+
+        base = read_experiment(Path(target))
     return structs.replace(
         base,
         options={**base.options, **options},

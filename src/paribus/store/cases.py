@@ -13,7 +13,7 @@ from paribus.contract import Case
 from paribus.errors import RunStopped
 
 _DIGEST_BYTES = 16
-_MEMORY_BYTES = 64 * 1024 * 1024
+_MEMORY_BYTES = 48 * 1024 * 1024
 _encode_into = msgspec.json.Encoder().encode_into
 _encode_sorted = msgspec.json.Encoder(order="deterministic").encode
 decode_case = msgspec.json.Decoder(Case).decode

@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from paribus.store.cases import decode_case
 from paribus.store.schema import DATABASE_NAME, FORMAT_VERSION, Header, migrate, stored_version
 
 _decode = msgspec.json.Decoder().decode
-_CASES_AT_ONCE = 100
+_MAY_HAVE_LABELS = """instr(content, '"tags":') OR instr(content, '"cluster":')"""
 _ATTEMPTS = "attempts JOIN series ON series.id = series_id JOIN cases ON cases.id = case_id"
 _IS_CURRENT = "series.position IS NOT NULL AND cases.position IS NOT NULL"
 
@@ -64,9 +63,11 @@ class RunReader:
         return dict(self._database.execute(query))
 
     def case_labels(self) -> Iterator[CaseLabels]:
-        contents = self._current_cases()
-        while some := list(islice(contents, _CASES_AT_ONCE)):
-            yield from msgspec.json.decode(f"[{','.join(some)}]", type=list[CaseLabels])
+        rows = self._database.execute(
+            f"SELECT unit_id, CASE WHEN {_MAY_HAVE_LABELS} THEN content END FROM cases"
+            " WHERE position IS NOT NULL ORDER BY position"
+        )
+        return (_decode_labels(text) if text else CaseLabels(unit_id) for unit_id, text in rows)
 
     def cases(self, unit_ids: Sequence[str] | None = None) -> Iterator[Case]:
         return map(decode_case, self._current_cases(unit_ids))

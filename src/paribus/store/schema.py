@@ -23,7 +23,6 @@ _MIGRATIONS = (
         position INTEGER, -- null when the case is not in the current experiment
         content TEXT NOT NULL
     );
-    CREATE INDEX cases_in_order ON cases (position);
     CREATE TABLE series ( -- one arm, as it was, with one model, in one repeat
         id INTEGER PRIMARY KEY,
         arm TEXT NOT NULL,

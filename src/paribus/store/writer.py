@@ -5,26 +5,26 @@ import time
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, count, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from paribus.contract import Grade, Status
+from paribus.contract import Grade
 from paribus.errors import RunStopped
 from paribus.redaction import Redactor
 from paribus.store.cases import CaseSet
 from paribus.store.schema import DATABASE_NAME, ArmRecord, Header, migrate, stored_version
 
 _encode = msgspec.json.Encoder().encode
-_STATUS_NAMES = {status: status.value for status in Status}
 _ROWS_PER_STATEMENT = 64
-# An attempt's residue, witnesses, two sets of measures and output.
-_json_cells = itemgetter(slice(6, 11))
-# sqlite3 looks for an adapter for every None, which costs more than the rest of a row.
-_OR_NULL = ", nullif(?, '')"
+# A plain pass or fail is stored without binding its nulls, which takes half the time.
+_BRIEF_COLUMNS = (
+    "series_id, case_id, structural_err, residue_buckets, measures, status, finished_at"
+)
+_BRIEF_VALUES = "?, ?, ?, nullif(?, ''), ?, 'SCORED'"
 
 
 class Series(NamedTuple):
@@ -42,7 +42,8 @@ class RunWriter:
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self._path = folder / DATABASE_NAME
         self._redactor = redactor
-        self._unwritten: list[tuple[Any, ...]] = []
+        self._brief_rows: list[tuple[Any, ...]] = []
+        self._full_rows: list[tuple[Any, ...]] = []
         self._series_ids: list[int] = []
         self._case_ids = array("q")
         with self._reporting_failure():
@@ -77,30 +78,39 @@ class RunWriter:
         self, series: int, case: int, grade: Grade, measures_if_failed: dict[str, Any] | None = None
     ) -> None:
         """Queue an attempt, named by positions in what `begin` was given."""
-        self._unwritten.append(
+        ids = (self._series_ids[series], self._case_ids[case])
+        residue = _encode(grade.residue_buckets).decode() if grade.residue_buckets else ""
+        measures = _encode(grade.measures).decode()
+        has_more = grade.reason or grade.witnesses or grade.detail
+        if not has_more and grade.text_err is None and grade.output is None:
+            self._brief_rows.append((*ids, grade.structural_err, residue, measures))
+            return
+        self._full_rows.append(
             (
-                self._series_ids[series],
-                self._case_ids[case],
-                _STATUS_NAMES[grade.status],
-                grade.reason or "",
-                "" if grade.structural_err is None else grade.structural_err,
-                "" if grade.text_err is None else grade.text_err,
-                _encode(grade.residue_buckets).decode() if grade.residue_buckets else "",
-                _encode(grade.witnesses).decode() if grade.witnesses else "",
-                _encode(grade.measures).decode() if grade.measures else "",
-                _encode(measures_if_failed).decode() if measures_if_failed else "",
-                "" if grade.output is None else _encode(grade.output).decode(),
-                self._storable(grade.detail) if grade.detail else "",
+                *ids,
+                str(grade.status),
+                grade.reason,
+                grade.structural_err,
+                grade.text_err,
+                residue or None,
+                self._as_json(grade.witnesses or None),
+                self._redacted(measures),
+                self._as_json(measures_if_failed or None),
+                self._as_json(grade.output),
+                grade.detail and self._storable(grade.detail),
             )
         )
 
     def flush(self) -> None:
-        rows, self._unwritten = self._unwritten, []
-        if self._redactor.finds_in("".join(chain.from_iterable(map(_json_cells, rows)))):
-            rows = [(*row[:6], *map(self._redacted, _json_cells(row)), row[-1]) for row in rows]
-        if rows:
+        brief, full = self._brief_rows, self._full_rows
+        self._brief_rows, self._full_rows = [], []
+        if self._redactor.finds_in("".join(map(itemgetter(-1), brief))):
+            brief = [(*row[:-1], self._redacted(row[-1])) for row in brief]
+        if brief or full:
+            now = f"{time.time():.3f}"
             with self._transaction():
-                self._insert("attempts", f"(NULL, ?, ?, ?{_OR_NULL * 9}, {time.time():.3f})", rows)
+                self._insert(f"attempts ({_BRIEF_COLUMNS})", f"({_BRIEF_VALUES}, {now})", brief)
+                self._insert("attempts", f"(NULL{', ?' * 12}, {now})", full)
 
     def _insert(self, table: str, values: str, rows: Iterable[tuple[Any, ...]]) -> None:
         """One statement for many rows takes far less time than one for each."""
@@ -111,6 +121,9 @@ class RunWriter:
                 self._database.execute(statement, list(chain.from_iterable(some)))
             else:
                 self._database.executemany(f"INSERT INTO {table} VALUES {values}", some)
+
+    def _as_json(self, value: Any) -> str | None:
+        return None if value is None else self._redacted(_encode(value).decode())
 
     def _redacted(self, text: str) -> str:
         if self._redactor.finds_in(text):
@@ -137,22 +150,27 @@ class RunWriter:
         execute, many = self._database.execute, self._database.executemany
         known = dict(execute("SELECT digest, id FROM cases"))
         placed = dict(execute("SELECT id, position FROM cases WHERE position IS NOT NULL"))
-        moved: list[tuple[int | None, int]] = []
-
-        def new_rows(next_id: int) -> Iterator[tuple[Any, ...]]:
-            for position, digest in enumerate(cases.digests()):
-                case_id = known.get(digest)
-                if case_id is None:
-                    case_id = next_id = next_id + 1
-                    content = cases.encoded(position).decode()
-                    yield case_id, bytearray(digest), cases.ids[position], position, content
-                elif placed.pop(case_id, None) != position:
-                    moved.append((position, case_id))
-                self._case_ids.append(case_id)
-
-        self._insert("cases", "(?, ?, ?, ?, ?)", new_rows(max(known.values(), default=0)))
-        moved += [(None, case_id) for case_id in placed]
-        many("UPDATE cases SET position = ? WHERE id = ?", moved)
+        new_ids = count(max(known.values(), default=0) + 1)
+        if known:
+            self._case_ids.extend(known.get(digest) or next(new_ids) for digest in cases.digests())
+        else:
+            self._case_ids.extend(islice(new_ids, len(cases)))
+        rows: Iterable[tuple[Any, ...]] = zip(
+            self._case_ids,
+            map(bytearray, cases.digests()),  # sqlite3 binds these faster than bytes
+            cases.ids,
+            count(),
+            map(cases.encoded, count()),
+            strict=False,
+        )
+        if known:
+            stored = set(known.values())
+            rows = (row for row in rows if row[0] not in stored)
+            current = ((at, one) for at, one in enumerate(self._case_ids) if one in stored)
+            moved = [(at, one) for at, one in current if placed.pop(one, None) != at]
+            many("UPDATE cases SET position = ? WHERE id = ?", moved)
+            many("UPDATE cases SET position = NULL WHERE id = ?", zip(placed))
+        self._insert("cases", "(?, ?, ?, ?, CAST(? AS TEXT))", rows)
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

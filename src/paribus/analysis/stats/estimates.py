@@ -66,7 +66,9 @@ def estimate_percentile(values: Floats, q: float) -> Estimate:
     n = ordered.size
     if n == 0:
         return Estimate(None, None, None, 0)
-    value = float(np.percentile(ordered, q))
+    place = (n - 1) * q / 100
+    below = ordered[math.floor(place)]
+    value = float(below + (ordered[math.ceil(place)] - below) * (place % 1))
     lower, upper = binomial_tails(n, q / 100)
     low = min(float(ordered[lower]), value) if lower >= 0 else None
     high = max(float(ordered[upper]), value) if upper < n else None

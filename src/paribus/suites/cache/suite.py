@@ -7,12 +7,11 @@ from typing import Any
 from msgspec import Struct, to_builtins
 
 from paribus.arms.callables import python_arm
-from paribus.arms.commands import JsonLinesCommand
 from paribus.arms.specs import command_line
 from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring, Validation
 from paribus.experiment import Arm
 from paribus.suite import LATENCY_AND_COST, Suite, Trial
-from paribus.suites.cache.decision import Pair, checked, from_json
+from paribus.suites.cache.decision import Pair, checked
 
 # By whether the arm said hit, and whether it should have.
 _OUTCOMES = {
@@ -71,7 +70,9 @@ class CacheSuite(Suite):
 
     def open_arm(self, arm: Arm, model: str | None) -> Callable[[Any], Any]:
         if command_line(arm) is not None:
-            return _CacheCommand(arm, model)
+            from paribus.suites.cache.command import CacheCommand  # slow to import
+
+            return CacheCommand(arm, model)
         return python_arm(arm, model, method="decide")
 
     def present(self, brief: Any, trial: Trial) -> Pair:
@@ -101,8 +102,3 @@ class CacheSuite(Suite):
 
         options = typed_record(VerifierOptions, to_builtins(self.options), "cache option", Path())
         return validate_pairs(data, columns, wanted, jobs, options)
-
-
-class _CacheCommand(JsonLinesCommand):
-    def __call__(self, request: Any) -> Any:
-        return from_json(super().__call__(request))
