@@ -66,9 +66,11 @@ def estimate_percentile(values: Floats, q: float) -> Estimate:
     n = ordered.size
     if n == 0:
         return Estimate(None, None, None, 0)
-    place = (n - 1) * q / 100
-    below = ordered[math.floor(place)]
-    value = float(below + (ordered[math.ceil(place)] - below) * (place % 1))
+    # The same as np.percentile, whose first call imports numpy.ma, which is slow.
+    place = (n - 1) * (q / 100)
+    below, above, part = ordered[math.floor(place)], ordered[math.ceil(place)], place % 1
+    gap = above - below
+    value = float(below + gap * part if part < 0.5 else above - gap * (1 - part))
     lower, upper = binomial_tails(n, q / 100)
     low = min(float(ordered[lower]), value) if lower >= 0 else None
     high = max(float(ordered[upper]), value) if upper < n else None
