@@ -43,7 +43,8 @@ def docker_through_podman():
         pytest.skip("the docker client is not installed")
     with tempfile.TemporaryDirectory() as folder:
         address = f"unix://{folder}/podman.sock"
-        service = subprocess.Popen(["podman", "system", "service", "--time=300", address])
+        words = ["podman", "system", "service", "--time=300", address]
+        service = subprocess.Popen(words, cwd=folder)  # it leaves a file when memory runs out
         try:
             wait_until(Path(folder, "podman.sock").exists)
             yield {"DOCKER_HOST": address, "DOCKER_BUILDKIT": "0", "DOCKER_CONFIG": folder}
