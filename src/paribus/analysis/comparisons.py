@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from paribus.analysis import stats
 from paribus.analysis.columns import UNAVAILABLE, Ints
+from paribus.analysis.stats.distributions import ALPHA
 from paribus.analysis.units import Design, Units
 from paribus.contract import Metric
 
-ALPHA = 0.05
 # With fewer, even a win in every one of them has p above ALPHA.
 _FEWEST_CLUSTERS = 6
 Outcome = Literal["better", "worse", "inconclusive"]

@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from paribus.analysis import stats
 from paribus.analysis.canonical import Canonical
-from paribus.analysis.comparisons import ALPHA
+from paribus.analysis.columns import Labels
+from paribus.analysis.stats.distributions import ALPHA
 from paribus.contract import Notice, Result, Status
 from paribus.errors import InputError, unknown_name
 
@@ -172,9 +173,9 @@ def _significant_falls(pairings: list[_Pairing], run: Canonical) -> Iterator[Che
     tests = []
     for one in pairings:
         units = one.compared
-        groupings = [_codes([clusters[unit.unit_id] for unit in units])]
+        groupings = [Labels().encode(clusters[unit.unit_id] for unit in units)]
         if len({unit.model for unit in units}) > 1:
-            groupings.append(_codes([unit.model for unit in units]))
+            groupings.append(Labels().encode(unit.model for unit in units))
         before, after = np.array([(unit.before, unit.after) for unit in units], dtype=float).T
         tests.append(stats.compare_means(before, after, groupings, (0.0, 1.0)))
     for one, test, p in zip(pairings, tests, stats.holm([test.p for test in tests]), strict=True):
@@ -186,11 +187,6 @@ def _significant_falls(pairings: list[_Pairing], run: Canonical) -> Iterator[Che
         holds = p >= ALPHA or (test.difference or 0) >= 0
         fallen = [] if holds else _fallen(one, 0)
         yield Check(one.arm, "significant_fall", holds, f"{_means(one)}; p = {p:.3g}", fallen)
-
-
-def _codes(values: list[object]) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
-    codes: dict[object, int] = {}
-    return np.array([codes.setdefault(value, len(codes)) for value in values], dtype=np.intp)
 
 
 def _losses(pairing: _Pairing, limits: Limits) -> Iterator[Check]:

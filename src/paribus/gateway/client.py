@@ -159,6 +159,10 @@ class Gateway(Struct, frozen=True, kw_only=True):
         """What was spent through this run folder's gateways, in earlier sittings too."""
         return self._report().spent_usd
 
+    def learn_total_spend(self, usd: float) -> None:
+        """Hear what the whole run has spent, with this gateway's own part."""
+        self.set_spent_elsewhere(max(0.0, usd - self.spent_usd()))
+
     def set_spent_elsewhere(self, usd: float) -> None:
         """Count toward the run's cap what gateways on other machines have spent in all."""
         self._report(usd)

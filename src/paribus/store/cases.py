@@ -59,9 +59,6 @@ class CaseSet:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, position: int) -> Case:
-        return decode_case(self.encoded(position))
-
     def encoded(self, position: int) -> bytes | bytearray:
         start, end = self._ends[position], self._ends[position + 1]
         if self._spill is None or start >= self._spilled:

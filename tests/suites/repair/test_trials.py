@@ -148,7 +148,7 @@ def test_a_python_arm_works_through_the_sandbox_and_cannot_grade_itself(project)
     project.write(
         "agents.py",
         f"""
-        from paribus.suites.repair.agent import Report
+        from paribus.plugin import Report
 
         def fixes(assignment):
             assignment.sandbox.run({FIX!r})

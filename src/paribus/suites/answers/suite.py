@@ -126,7 +126,7 @@ class AnswersSuite(Suite):
 
     def learn_spend(self, shared: Gateway | None, total_usd: float) -> None:
         if shared is not None:
-            shared.set_spent_elsewhere(max(0.0, total_usd - shared.spent_usd()))
+            shared.learn_total_spend(total_usd)
 
     def notices(self) -> Iterable[Notice]:
         return self._gateway.notices() if self._gateway else ()

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from paribus.suites.repair.agent import Assignment, Report
+from paribus.agents.assignment import Assignment, Report
 from paribus.suites.repair.task import Sealed
 
 

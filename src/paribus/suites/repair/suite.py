@@ -149,7 +149,7 @@ class RepairSuite(Suite):
 
     def learn_spend(self, shared: Shared, total_usd: float) -> None:
         if gateway := shared.gateway:
-            gateway.set_spent_elsewhere(max(0.0, total_usd - gateway.spent_usd()))
+            gateway.learn_total_spend(total_usd)
 
     def validate(
         self, data: str, columns: Mapping[str, str], wanted: Callable[[str], bool], jobs: int
