@@ -1,6 +1,7 @@
 """Which image a task runs in."""
 
 from pathlib import Path
+from typing import Any
 
 from paribus.contract import Unavailable
 from paribus.sandbox import IMAGE_MISSING, Images
@@ -23,7 +24,8 @@ def image_for(task: Task, settings: Settings, log: Path | None) -> str | None:
             )
         return None
     if environment and environment.context and not environment.image:
-        return build(task, settings, Path(environment.context), log)
+        options = build_options(task, settings, log)
+        return images_of(settings).build(Path(environment.context), **options)
     name = environment.image if environment else settings.base_image
     if name is None:
         raise Unavailable(
@@ -33,13 +35,13 @@ def image_for(task: Task, settings: Settings, log: Path | None) -> str | None:
     return images_of(settings).require(name)
 
 
-def build(task: Task, settings: Settings, context: Path, log: Path | None) -> str:
+def build_options(task: Task, settings: Settings, log: Path | None) -> dict[str, Any]:
+    """What a task's first build and its rebuilds have in common."""
     environment = task.environment
     assert environment and environment.dockerfile
-    return images_of(settings).build(
-        context,
-        dockerfile=Path(environment.dockerfile),
-        exclude=environment.withheld,
-        seconds=settings.build_seconds(task),
-        log=log,
-    )
+    return {
+        "dockerfile": Path(environment.dockerfile),
+        "exclude": environment.withheld,
+        "seconds": settings.build_seconds(task),
+        "log": log,
+    }

@@ -12,7 +12,6 @@ from paribus.suites.repair.changes import Changes
 from paribus.suites.repair.sites import Site
 
 # Trials with equal changes must not share an image, since each removes its own.
-_OWNER_FILE = ".paribus-rebuild"
 
 
 class ChangesDoNotBuild(Exception):
@@ -56,11 +55,10 @@ def _build(
             trees.remove(context / places[name])
         for name in changes.written:
             trees.place(tree / name, context, places[name])
-        trees.remove(context / _OWNER_FILE)
-        (context / _OWNER_FILE).write_text(site.owner)
-        image = images.build(site.task, site.settings, context, logs and logs / "rebuild.log")
-    site.cleanup.callback(images.images_of(site.settings).remove, image)
-    return image
+        building = images.images_of(site.settings).build_temporary(
+            context, **images.build_options(site.task, site.settings, logs and logs / "rebuild.log")
+        )
+        return site.cleanup.enter_context(building)
 
 
 def _origins(pristine: Path, context: Path, withheld: tuple[str, ...]) -> dict[str, str]:

@@ -2,11 +2,10 @@
 
 import fcntl
 import hashlib
-import os
 import pkgutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -43,7 +42,6 @@ class Site:
     prepared: Prepared
     hidden: tuple[Path, ...]
     cleanup: ExitStack
-    owner: str = field(default_factory=lambda: os.urandom(8).hex())
 
     @property
     def pristine(self) -> Path:
