@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -20,12 +21,14 @@ from paribus.errors import InputError
 from paribus.experiment import Arm, split_label
 from paribus.inputs.case_tables import PYTHON_ROWS
 from paribus.inputs.overrides import build_experiment, run_folder
+from paribus.reports.files import CannotWrite
 from paribus.reports.findings import findings_document
-from paribus.reports.html import REPORT_NAME, summarise_and_report
+from paribus.reports.html import summarise_and_report
 from paribus.reports.markdown import as_markdown
 from paribus.reports.progress import showing_progress
 from paribus.reports.terminal import as_text
 from paribus.store.reader import open_run
+from paribus.store.schema import REPORT_NAME
 
 _Path = str | os.PathLike[str]
 _ArmLike = str | Callable[..., Any] | Arm
@@ -133,9 +136,11 @@ def run(
     folder = run_folder(experiment)
     with showing_progress() as observer:
         execute(plan, folder, observer)
-    (folder / REPORT_NAME).unlink(missing_ok=True)  # it would show an earlier experiment
     if report:
-        Run(folder).report()
+        try:
+            Run(folder).report()
+        except CannotWrite as error:  # the trials are stored, so the caller still gets its run
+            warnings.warn(str(error), stacklevel=2)
     return Run(folder)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paribus.errors import InputError, missing_extra
+from paribus.hub import hub_file
+from paribus.inputs.paths import user_path
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER, _WEIGHTS = "tokenizer.json", "onnx/model.onnx"
@@ -27,8 +29,8 @@ class Encoder:
             from tokenizers import Tokenizer, Truncation
         except ImportError:
             raise missing_extra("an embedding model", "embedding") from None
-        if folder is None and Path(model).expanduser().is_dir():
-            folder = Path(model).expanduser()
+        if folder is None and user_path(model).is_dir():
+            folder = user_path(model)
         tokenizer_file, weights = _in_folder(folder) if folder else _from_hub(model)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
@@ -80,17 +82,9 @@ def _in_folder(folder: Path) -> tuple[Path, Path]:
 
 def _from_hub(model: str) -> tuple[Path, Path]:
     try:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    except ImportError:
-        raise missing_extra("downloading a model", "embedding") from None
-
-    def fetch(name: str) -> Path:
-        # A copy on disk is never refreshed, so that a resumed run keeps its model.
-        kept = try_to_load_from_cache(model, name)
-        return Path(kept if isinstance(kept, str) else hf_hub_download(model, name))
-
-    try:
-        return fetch(_TOKENIZER), fetch(_WEIGHTS)
+        return hub_file(model, _TOKENIZER), hub_file(model, _WEIGHTS)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f'the model "{model}" could not be downloaded ({str(error).strip().splitlines()[0]}); '

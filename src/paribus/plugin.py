@@ -16,7 +16,8 @@ from paribus.contract import (
     Validation,
 )
 from paribus.inputs.tables import Field, read_table
-from paribus.suite import LATENCY_AND_COST, Suite, Trial
+from paribus.metrics import LATENCY_AND_COST
+from paribus.suite import Suite, Trial
 
 __all__ = [
     "ACCURACY",

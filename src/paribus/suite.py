@@ -1,4 +1,4 @@
-"""The interface that a suite implements, and how suites are found."""
+"""The interface that a suite implements."""
 
 import re
 from abc import ABC, abstractmethod
@@ -9,26 +9,8 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from paribus.contract import Case, Grade, Metric, Notice, Scoring, Validation
-from paribus.errors import InputError, unknown_name
+from paribus.contract import Case, Grade, Notice, Scoring, Validation
 from paribus.experiment import Arm
-
-
-def _lower_is_better(name: str, measure: str, **details: Any) -> Metric:
-    return Metric(name=name, of=(measure,), better="lower", bounds=None, **details)
-
-
-#: From the `latency_ms` that paribus measures, and from a `cost_usd` that a suite records.
-LATENCY_AND_COST = (
-    *(
-        _lower_is_better(
-            f"latency_p{q}_ms", "latency_ms", kind="percentile", percentile=q, unit="ms"
-        )
-        for q in (50, 95, 99)
-    ),
-    _lower_is_better("cost_usd", "cost_usd", kind="total", unit="usd"),
-    _lower_is_better("cost_usd_per_1000", "cost_usd", scale=1000, unit="usd"),
-)
 
 
 class NoOptions(Struct, frozen=True):
@@ -93,6 +75,11 @@ class Suite(ABC):
     def __init__(self, options: Any) -> None:
         self.options = options
 
+    @classmethod
+    def create(cls, options: Any) -> "Suite":
+        """The suite to run with these options, which may be of another class."""
+        return cls(options)
+
     @abstractmethod
     def load(self, data: str, columns: Mapping[str, str], notes: list[Notice]) -> Iterable[Case]:
         """Read a path or `builtin:NAME`, adding to `notes` what the user should be told."""
@@ -106,7 +93,7 @@ class Suite(ABC):
         raise NotImplementedError(f"{type(self).__name__} has no grade method")
 
     def scoring(self) -> Scoring:
-        """Name the metrics. Called after `load`."""
+        """Name the metrics. Called after `load` and `enrol`."""
         return Scoring()
 
     def screen(self, case: Case) -> Grade | None:
@@ -130,8 +117,11 @@ class Suite(ABC):
         return {}
 
     def skip_reason(self, arm: Arm, model: str | None) -> str | None:
-        """Why this arm cannot run with this model, if it cannot."""
+        """Why this arm cannot run with this model, if it cannot. Called after `load`."""
         return None
+
+    def enrol(self, arm: Arm, model: str | None) -> None:  # noqa: B027
+        """Learn of an arm and a model that were not skipped, as to start what they need."""
 
     def hard_timeout(self, timeout: float) -> float:
         """The seconds after which a trial's worker is killed."""
@@ -161,28 +151,3 @@ class Suite(ABC):
         """Check the cases whose ids are `wanted`; ask that once for each, in order."""
         count = sum(wanted(case.id) for case in self.load(data, columns, []))
         return Validation(count, count, [])
-
-
-def primary_metric(scoring: Scoring, name: str | None) -> Metric:
-    """The metric that the user named, or else the suite's own choice."""
-    comparable = {metric.name: metric for metric in scoring.metrics if metric.comparable}
-    if name is not None and name not in comparable:
-        raise InputError(unknown_name("primary metric", name, comparable))
-    return comparable[name or scoring.primary]
-
-
-def find_suite(name: str) -> type[Suite]:
-    """Load a suite from the `paribus.suites` entry points."""
-    from importlib.metadata import entry_points
-
-    offered = entry_points(group="paribus.suites")
-    if name not in offered.names:
-        raise InputError(unknown_name("suite", name, offered.names))
-    try:
-        suite: type[Suite] = offered[name].load()
-    except (ImportError, AttributeError) as error:
-        raise InputError(
-            f'the suite "{name}" ({offered[name].value}) cannot be loaded: {error}; '
-            "reinstall the package that provides it"
-        ) from error
-    return suite

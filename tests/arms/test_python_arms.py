@@ -88,15 +88,22 @@ def test_an_arm_that_cannot_be_built_is_refused_before_anything_is_stored(projec
 
 
 @pytest.mark.parametrize(
-    ("module", "status", "reason"),
+    ("module", "status", "said", "reason"),
     [
-        ("openai", 429, "rate_limited"),
-        ("anthropic._exceptions", 529, "provider_unavailable"),
-        ("openai", 400, None),
-        ("my_cache.client", 503, None),
+        ("openai", 429, "", "rate_limited"),
+        ("openai", 429, "insufficient_quota", "no_credit"),
+        ("openai", 402, "", "no_credit"),
+        ("openai", 408, "", "provider_unavailable"),
+        ("anthropic._exceptions", 529, "", "provider_unavailable"),
+        ("anthropic", 400, "Your credit balance is too low", "no_credit"),
+        ("google.genai.errors", 400, "API key not valid", "bad_key"),
+        ("openai", 400, "", None),
+        ("litellm", 500, "maximum context length is 8192 tokens", None),
+        ("my_cache.client", 503, "", None),
     ],
 )
-def test_only_a_providers_own_outage_is_excused(module, status, reason):
-    error = type("APIStatusError", (Exception,), {"__module__": module, "status_code": status})()
+def test_only_a_providers_own_outage_is_excused(module, status, said, reason):
+    kind = type("APIStatusError", (Exception,), {"__module__": module, "status_code": status})
+    error = kind(said)
     outage = as_outage(error)
     assert (outage.reason if isinstance(outage, Unavailable) else outage) == reason

@@ -95,6 +95,15 @@ def test_trouble_with_the_output_or_an_argument_is_no_failed_check_and_no_traceb
     for line, status in ((f"{export} | head -1", 141), (f"{export} >/dev/full", 2)):
         ran = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True)
         assert ran.returncode == status and "Traceback" not in ran.stderr
-    assert "does not exist" in project.refusal("run cache --data ~no-such-user/pairs.csv")
+    assert "~no-such-user/pairs.csv: there is no such file" in project.refusal(
+        "run cache --data ~no-such-user/pairs.csv"
+    )
     assert "not UTF-8" in project.refusal(["run", "cache", "--model", "\udcff"])
     assert "give it once" in project.refusal("run cache --data a --data b")
+
+
+def test_a_file_whose_name_starts_with_a_tilde_is_read(project):
+    project.write_pairs(3)
+    (project.folder / "pairs.jsonl").rename(project.folder / "~draft.jsonl")
+    project.paribus("run cache --data ~draft.jsonl --arm exact_match --out run")
+    assert len(project.results("run")) == 3

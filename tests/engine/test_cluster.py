@@ -194,7 +194,8 @@ def test_the_cost_cap_holds_across_workers_and_resumes(project, cluster):
     cluster.add_worker(), cluster.add_worker()
     cluster.spawn([*cluster.inside, sys.executable, "-c", MODEL_SERVER], PYTHONPATH=ROOT / "tests")
     wait_until((cluster.folder / "serving").exists)
-    project.write_rows("rows.jsonl", [{"input": f"{n}", "expected": "4"} for n in range(30)])
+    # Enough cases that they are planned in blocks of several.
+    project.write_rows("rows.jsonl", [{"input": f"{n}", "expected": "4"} for n in range(1600)])
     project.write("rates.toml", '[models."lab/small"]\ninput = 10000\noutput = 0')  # $1 a call
     flags = (
         "answers --data rows.jsonl --arm chat --model lab/small --jobs 2 --out far --no-report"

@@ -167,3 +167,12 @@ def test_a_dry_run_counts_and_changes_nothing(project):
         "60 trials on 30 cases: 10 done" in project.paribus(f"{RUN} --dry-run --repeats 2").stdout
     )
     assert snapshot() == before
+
+
+def test_a_stopped_run_leaves_no_report_of_the_experiment_before_it(project):
+    project.paribus(f"{RUN} --limit 5")
+    assert (project.folder / "run/report.html").exists()
+    process = start_and_stall(project, after=3)
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert not (project.folder / "run/report.html").exists()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from paribus.agents.assignment import Assignment
 from paribus.sandbox import Outcome
+from paribus.text import without_middle
 
 _SHOWN_CHARACTERS = 16_000
 # Linux refuses a longer argument.
@@ -30,7 +31,7 @@ class Toolbox:
         if not all(isinstance(value, str) for value in values):
             return f"Error: {name} takes a JSON object of strings: {', '.join(tool.parameters)}."
         try:
-            return _shortened(tool.function(self, *values))
+            return without_middle(tool.function(self, *values), _SHOWN_CHARACTERS)
         except _Mistake as mistake:
             return f"Error: {mistake}"
 
@@ -72,13 +73,6 @@ class Toolbox:
             merge_output=True,
             log=assignment.logs / "agent.log" if log else None,
         )
-
-
-def _shortened(text: str) -> str:
-    if (excess := len(text) - _SHOWN_CHARACTERS) <= 0:
-        return text
-    half = _SHOWN_CHARACTERS // 2
-    return f"{text[:half]}\n[{excess} characters left out]\n{text[-half:]}"
 
 
 class _Tool(NamedTuple):

@@ -7,10 +7,11 @@ import numpy as np
 from paribus.analysis.columns import Ints
 from paribus.analysis.comparisons import Comparison
 from paribus.analysis.figures import ArmFigures
-from paribus.analysis.trial_audit import audit_trials, some_of
+from paribus.analysis.trial_audit import audit_trials
 from paribus.analysis.units import Design
 from paribus.contract import ACCURACY, CRASH_REASONS, HARNESS_ERROR, Notice, Status
-from paribus.store.schema import ArmRecord
+from paribus.store.schema import SOURCE_PART, ArmRecord, setting_part
+from paribus.text import some_of
 
 _FEW_CLUSTERS = 10
 
@@ -126,11 +127,11 @@ def differences(baseline: ArmRecord, arm: ArmRecord) -> dict[str, tuple[object, 
     found: dict[str, tuple[object, object]] = {}
     if baseline.spec != arm.spec:
         found["spec"] = (baseline.spec, arm.spec)
-    elif baseline.key_parts.get("its source") != arm.key_parts.get("its source"):
+    elif baseline.key_parts.get(SOURCE_PART) != arm.key_parts.get(SOURCE_PART):
         found["source"] = ("one version", "another")
     for key in dict.fromkeys([*baseline.settings, *arm.settings]):
         ours, theirs = (one.settings.get(key) for one in (baseline, arm))
-        part = f'the setting "{key}"'  # the digest tells apart values that were redacted
+        part = setting_part(key)  # the digest tells apart values that were redacted
         if ours != theirs or baseline.key_parts.get(part) != arm.key_parts.get(part):
             found[f"setting {key}"] = (ours, theirs)
     return found

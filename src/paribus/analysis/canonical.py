@@ -17,7 +17,7 @@ from paribus.analysis.columns import read_columns
 from paribus.analysis.summary import header_of, summarise
 from paribus.contract import Metric, Result, Scoring, Status
 from paribus.errors import InputError
-from paribus.inputs.documents import read_json
+from paribus.inputs.json_documents import read_json
 from paribus.store.reader import RunReader, open_run
 
 FORMAT: Final = "paribus-canonical"

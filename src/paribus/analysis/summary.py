@@ -13,8 +13,8 @@ from paribus.analysis.figures import ArmFigures, arm_figures
 from paribus.analysis.units import Design
 from paribus.contract import Metric, Notice
 from paribus.errors import InputError, unknown_name
+from paribus.metrics import primary_metric
 from paribus.store.schema import Header
-from paribus.suite import primary_metric
 
 NO_VALUE = "(none)"
 _MAX_UNASKED_SLICES = 50

@@ -1,6 +1,6 @@
 """Warnings about single trials and cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,13 +8,7 @@ from numpy.typing import NDArray
 from paribus.analysis.columns import SCORED, Columns, Ints
 from paribus.analysis.units import Design
 from paribus.contract import ACCURACY, Notice
-
-_NAMED = 3
-
-
-def some_of(names: Sequence[str]) -> str:
-    more = len(names) - _NAMED
-    return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+from paribus.text import some_of
 
 
 def audit_trials(design: Design, rows: dict[str, Ints]) -> Iterator[Notice]:

@@ -14,6 +14,7 @@ import msgspec
 
 from paribus.errors import InputError, unknown_name
 from paribus.experiment import Arm, FlagText
+from paribus.inputs.paths import user_path
 from paribus.inputs.settings import typed_value, untyped_value
 
 _CHECKED_TYPES: list[Any] = [
@@ -47,7 +48,7 @@ def import_target(arm: Arm) -> Any:
         return arm.spec
     where, _, name = arm.spec.rpartition(":")
     if where.endswith(".py"):
-        target = _import_file(arm.folder / Path(where).expanduser())
+        target = _import_file(arm.folder / user_path(where))
     else:
         if where.partition(".")[0] not in sys.modules:
             sys.path.insert(0, str(arm.folder))

@@ -13,6 +13,7 @@ from pathlib import Path
 from paribus.arms.specs import SCRIPT_SUFFIXES, command_line, command_words
 from paribus.errors import InputError
 from paribus.experiment import Arm, FlagText
+from paribus.inputs.paths import user_path
 
 
 def source_files(arm: Arm) -> list[Path]:
@@ -24,7 +25,7 @@ def source_files(arm: Arm) -> list[Path]:
         return [file for path in _programs(command, arm.folder) for file in with_imports(path)]
     where = str(arm.spec).rpartition(":")[0]
     if where.endswith(".py"):
-        path = arm.folder / Path(where).expanduser()
+        path = arm.folder / user_path(where)
         if not path.is_file():
             raise InputError(f'arm "{arm.label}": there is no file {path}')
         return with_imports(path)
@@ -57,7 +58,7 @@ def _programs(command: str, folder: Path) -> Iterator[Path]:
     for words in readings:
         here = folder
         for before, word in zip(["", *words], words, strict=False):
-            path = here / os.path.expanduser(word)  # noqa: PTH111 (Path's raises on a bad user)
+            path = here / user_path(word)
             if before == "cd":
                 here = path
             elif not os.path.isfile(path):  # noqa: PTH113 (Path's raises on an overlong name)

@@ -3,11 +3,11 @@
 import re
 import shlex
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from msgspec import structs
 
+from paribus.discovery import offered
 from paribus.errors import InputError, unknown_name
 from paribus.experiment import Arm
 
@@ -35,25 +35,19 @@ def command_words(command: str) -> list[str]:
     return words
 
 
-@cache
-def _builtins(suite: str) -> dict[str, str]:
-    from importlib.metadata import entry_points
-
-    return {point.name: point.value for point in entry_points(group=f"paribus.arms.{suite}")}
-
-
 def resolve_builtin(arm: Arm, suite: str) -> Arm:
     """Replace a built-in's name by the `package.module:name` that it stands for."""
     if not isinstance(arm.spec, str) or ":" in arm.spec:
         return arm
     if arm.spec.endswith(".py"):
         raise InputError(f'arm "{arm.spec}": name the function or class too, as {arm.spec}:NAME')
-    if arm.spec not in _builtins(suite):
+    builtins = offered(f"arms.{suite}")
+    if arm.spec not in builtins:
         raise InputError(
-            f"{unknown_name(f'built-in {suite} arm', arm.spec, _builtins(suite))} "
+            f"{unknown_name(f'built-in {suite} arm', arm.spec, builtins)} "
             "(your own arm is file.py:name, package.module:name or cmd:COMMAND)"
         )
-    return structs.replace(arm, spec=_builtins(suite)[arm.spec])
+    return structs.replace(arm, spec=builtins[arm.spec].value)
 
 
 def with_labels(arms: Iterable[Arm]) -> tuple[Arm, ...]:

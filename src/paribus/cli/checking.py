@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from paribus.cli.flags import Command
-from paribus.cli.output import Exit, complain, json_flag, print_blocks, print_json
+from paribus.cli.output import Exit, complain, json_flag, print_blocks, print_json, print_warnings
 from paribus.errors import InputError
 
 
@@ -60,8 +60,7 @@ def gate(
         with writing_text(markdown) as file:
             file.write(as_markdown(gate_document(outcome, with_warnings=True)))
     print_json(outcome) if as_json else print_blocks(gate_document(outcome, with_warnings=False))
-    for notice in outcome.warnings:
-        complain("warning", f"{notice.message} [{notice.code}]")
+    print_warnings(outcome.warnings)
     if not outcome.passed:
         sys.exit(Exit.CHECK_FAILED)
 

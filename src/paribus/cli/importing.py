@@ -1,7 +1,6 @@
 """`paribus import`."""
 
 import shlex
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from paribus.cli.flags import assignment_flag
-from paribus.cli.output import complain, json_flag, print_blocks, print_json
+from paribus.cli.output import json_flag, print_blocks, print_json, print_warnings
 
 if TYPE_CHECKING:
     from paribus.importers.storing import Account
@@ -52,9 +51,7 @@ def import_(
         print_json(account)
     else:
         print_blocks(_account_document(account))
-    sys.stdout.flush()
-    for notice in account.warnings:
-        complain("warning", f"{notice.message} [{notice.code}]")
+    print_warnings(account.warnings)
 
 
 def _account_document(account: "Account") -> Iterator["Block"]:

@@ -70,11 +70,6 @@ class _Paribus(click.Group):
                 "error", f"{error.filename or 'cannot read or write'}: {error.strerror or error}"
             )
             sys.exit(Exit.BAD_INPUT)
-        except RuntimeError as error:
-            if "home directory" not in str(error):
-                raise
-            complain("error", "a path starts with ~ and a user who does not exist; correct it")
-            sys.exit(Exit.BAD_INPUT)
         except KeyboardInterrupt:
             sys.exit(Exit.INTERRUPTED)
 

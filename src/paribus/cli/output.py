@@ -9,6 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from paribus.analysis.summary import Findings
+    from paribus.contract import Notice
     from paribus.reports.document import Block
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, unrounded.")
@@ -40,15 +41,19 @@ def print_blocks(blocks: Iterable["Block"]) -> None:
 
 
 def print_findings(findings: "Findings", as_json: bool) -> None:
-    import textwrap
-
     from paribus.reports.findings import findings_document
 
     if as_json:
         print_json(findings.to_dict())
     else:
         print_blocks(findings_document(findings, with_warnings=False))
-    sys.stdout.flush()
-    for notice in findings.warnings:
+    print_warnings(findings.warnings)
+
+
+def print_warnings(notices: Iterable["Notice"]) -> None:
+    import textwrap
+
+    sys.stdout.flush()  # or they could come before the results that they are about
+    for notice in notices:
         text = f"{notice.message} [{notice.code}]"
         complain("warning", textwrap.fill(text, 90, subsequent_indent="  ", break_on_hyphens=False))

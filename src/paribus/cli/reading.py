@@ -47,7 +47,8 @@ def show(run: Path, unit: str | None, limit: int) -> None:
 @_question_flags
 def report(run: Path, out: Path | None, **choices: str | None) -> None:
     """Write a run's report, as one HTML file that works offline."""
-    from paribus.reports.html import REPORT_NAME, summarise_and_report
+    from paribus.reports.html import summarise_and_report
+    from paribus.store.schema import REPORT_NAME
 
     out = out or run / REPORT_NAME
     summarise_and_report(run, out, **choices)

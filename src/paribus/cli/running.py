@@ -97,10 +97,10 @@ def run_experiment(experiment: "Experiment", as_json: bool, report: bool = True)
     del plan  # its cases may be large
     # The arms have ended, and the summary has no use for NumPy's threads, which spin as they start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    from paribus.reports.html import REPORT_NAME, summarise_and_report
+    from paribus.reports.html import summarise_and_report
+    from paribus.store.schema import REPORT_NAME
 
     page = folder / REPORT_NAME
-    page.unlink(missing_ok=True)  # it would show an earlier experiment
     try:
         findings = summarise_and_report(folder, page if report else None)
     except CannotWrite as error:
@@ -115,12 +115,13 @@ def run_experiment(experiment: "Experiment", as_json: bool, report: bool = True)
 
 def _rehearse(experiment: "Experiment", as_json: bool) -> None:
     from paribus.engine.plan import make_plan
-    from paribus.engine.runner import catch_up
+    from paribus.engine.resuming import catch_up
+    from paribus.inputs.overrides import run_folder
     from paribus.reports.rehearsal import rehearsal_document
 
     plan = make_plan(experiment)
     if experiment.out is not None:
-        catch_up(plan, experiment.out.expanduser())
+        catch_up(plan, run_folder(experiment))
     for notice in (*plan.header.notices, *plan.changes):
         complain("note", notice.message)
     if as_json:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from paribus.cli.flags import Number
-from paribus.cli.output import complain, json_flag, print_blocks, print_json
+from paribus.cli.output import json_flag, print_blocks, print_json, print_warnings
 
 
 @click.command()
@@ -36,5 +36,4 @@ def sweep(
         print_json(found)
     else:
         print_blocks(sweep_document(found))
-    for notice in found.warnings:
-        complain("warning", f"{notice.message} [{notice.code}]")
+    print_warnings(found.warnings)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from paribus.engine.failures import failure, users_traceback
 from paribus.engine.protocol import Kind, Message, Task, frame
-from paribus.engine.trials import ArmHost, failure, users_traceback
+from paribus.engine.trials import ArmHost
 
 if TYPE_CHECKING:
     from paribus.engine.worker import Channel

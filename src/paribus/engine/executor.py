@@ -12,12 +12,12 @@ from typing import Any, Protocol
 import msgspec
 
 from paribus.contract import HARNESS_ERROR, Grade, Notice
+from paribus.engine.failures import crash, failure
 from paribus.engine.logs import WorkerLog
-from paribus.engine.plan import Assignment, Block
+from paribus.engine.plan import Block, Workload
 from paribus.engine.pool import Batch, Item, Pool, Role
 from paribus.engine.protocol import Kind, Message, Setup
 from paribus.engine.shipping import greeting_for
-from paribus.engine.trials import crash, failure
 from paribus.errors import InputError
 from paribus.experiment import Arm
 from paribus.redaction import Redactor
@@ -46,13 +46,13 @@ class LocalExecutor:
 
     def __init__(
         self,
-        assignment: Assignment,
+        workload: Workload,
         run_folder: Path,
         jobs: int,
         redactor: Redactor,
         record: Record,
     ) -> None:
-        self._assignment, self._suite, self._record = assignment, assignment.suite, record
+        self._workload, self._suite, self._record = workload, workload.suite, record
         self._run_folder, self._jobs, self._redactor = run_folder.absolute(), jobs, redactor
         self._ungraded: deque[Item] = deque()
         self._roles: dict[str, Role] = {}
@@ -63,7 +63,7 @@ class LocalExecutor:
         self.shared: Any = None
 
     def _role(self, arm: Arm | None) -> Role:
-        work, folder = self._assignment, self._run_folder
+        work, folder = self._workload, self._run_folder
         name = arm.label if arm else "(grader)"
         models = tuple(dict.fromkeys(one.model for one in work.series if one.arm == name))
         setup = Setup(
@@ -84,7 +84,7 @@ class LocalExecutor:
 
     def start(self, should_stop: Callable[[], bool]) -> None:
         """Build every arm once, so that one that cannot be built stops the run before it begins."""
-        arms = self._assignment.arms
+        arms = self._workload.arms
         _allow_many_pipes(self._jobs * len(arms))
         self.shared = self._session.enter_context(self._suite.session(self._run_folder))
         self._roles = {label: self._role(arm) for label, arm in arms.items()}
@@ -144,7 +144,7 @@ class LocalExecutor:
                 yield Notice("arm_cannot_start", f'"{role.name}" {outcome}: {why}')
 
     def _submit(self, position: int, block: list[tuple[int, bytes | bytearray]]) -> bool:
-        series, suite = self._assignment.series[position], self._suite
+        series, suite = self._workload.series[position], self._suite
         items: deque[Item] = deque()
         for at, encoded in block:
             case = decode_case(encoded)

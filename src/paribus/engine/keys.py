@@ -12,7 +12,7 @@ from paribus.errors import InputError
 from paribus.experiment import Arm, Experiment, FlagText
 from paribus.inputs.settings import untyped_value
 from paribus.redaction import Redactor
-from paribus.store.schema import ArmRecord
+from paribus.store.schema import SOURCE_PART, ArmRecord, setting_part
 from paribus.suite import Suite
 
 
@@ -24,13 +24,13 @@ def describe_arm(
     if isinstance(arm.spec, str):
         spec = parts["its spec"] = arm.spec
         try:
-            parts["its source"] = digest_files(source_files(resolve_builtin(arm, experiment.suite)))
+            parts[SOURCE_PART] = digest_files(source_files(resolve_builtin(arm, experiment.suite)))
         except OSError as error:
             raise InputError(f'arm "{arm.label}": cannot read {error.filename}') from None
     else:
         spec = f"python:{getattr(arm.spec, '__qualname__', type(arm.spec).__qualname__)}"
-        parts["its source"] = digest_object(arm.spec)
-    parts |= {f'the setting "{key}"': _keyed(value) for key, value in arm.settings.items()}
+        parts[SOURCE_PART] = digest_object(arm.spec)
+    parts |= {setting_part(key): _keyed(value) for key, value in arm.settings.items()}
     for key in arm.settings:
         if files := setting_files(arm, key):
             parts[f'the code that "{key}" names'] = digest_files(files)

@@ -6,17 +6,18 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 
 from paribus.contract import Notice
+from paribus.discovery import load_offered
 from paribus.errors import InputError
 from paribus.experiment import Experiment
 from paribus.inputs.settings import typed_record
 from paribus.store.cases import CaseSet
-from paribus.suite import Suite, find_suite
+from paribus.suite import Suite
 
 
 def open_suite(experiment: Experiment) -> Suite:
-    kind = find_suite(experiment.suite)
+    kind: type[Suite] = load_offered("suites", "suite", experiment.suite)
     label = f"{experiment.suite} option"
-    return kind(typed_record(kind.Options, experiment.options, label, experiment.folder))
+    return kind.create(typed_record(kind.Options, experiment.options, label, experiment.folder))
 
 
 def check_numbers(experiment: Experiment) -> None:

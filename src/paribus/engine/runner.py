@@ -12,10 +12,11 @@ from msgspec import structs
 
 from paribus.contract import Grade, Notice
 from paribus.engine.executor import Executor, LocalExecutor
-from paribus.engine.plan import Plan, resume_from
+from paribus.engine.plan import Plan
+from paribus.engine.resuming import catch_up
 from paribus.errors import InputError
 from paribus.store.lock import claim_run
-from paribus.store.reader import open_run_if_any
+from paribus.store.schema import REPORT_NAME
 from paribus.store.writer import RunWriter
 
 # The most finished work that a `kill -9` can lose.
@@ -30,13 +31,6 @@ class Observer:
 
     def progress(self, done: int, total: int) -> None:
         pass
-
-
-def catch_up(plan: Plan, folder: Path) -> None:
-    """Mark in the plan what the folder already holds. This changes nothing on disk."""
-    with open_run_if_any(folder) as run:
-        if run is not None:
-            resume_from(plan, run)
 
 
 def execute(plan: Plan, folder: Path, observer: Observer) -> None:
@@ -66,7 +60,7 @@ class _Execution:
 
             return ClusterExecutor(plan, self._folder, self._record, self._observer.notice)
         jobs = plan.experiment.jobs or 1
-        local = LocalExecutor(plan.assignment(), self._folder, jobs, plan.redactor, self._record)
+        local = LocalExecutor(plan.workload(), self._folder, jobs, plan.redactor, self._record)
         local.blocks = plan.blocks(jobs)
         return local
 
@@ -83,6 +77,7 @@ class _Execution:
 
     def _run_trials(self, stop: threading.Event) -> bool:
         plan, writer = self._plan, self._writer
+        (self._folder / REPORT_NAME).unlink(missing_ok=True)  # it would show an earlier experiment
         writer.begin(plan.header, plan.series, plan.cases)
         self._observer.progress(self._done, plan.trial_count)
         flushed = monotonic()

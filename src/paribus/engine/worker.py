@@ -11,8 +11,9 @@ from typing import NoReturn
 
 import msgspec
 
+from paribus.engine.failures import users_traceback
 from paribus.engine.protocol import Greeting, Kind, Message, Setup, Task, frame, take_frames
-from paribus.engine.trials import ArmHost, GraderHost, users_traceback
+from paribus.engine.trials import ArmHost, GraderHost
 from paribus.errors import ParibusError
 
 

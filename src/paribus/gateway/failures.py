@@ -9,34 +9,10 @@ from typing import Any, Literal
 
 import msgspec
 
+from paribus.arms.outages import is_overflow, outage_reason
 from paribus.gateway.wires.base import Json, mapping
 
 _LONGEST_MESSAGE = 500
-_OVERFLOW = re.compile(
-    r"context.(length|window|size|limit)|prompt is too long|input is too long|request_too_large"
-    r"|input token count.*exceeds|maximum prompt length|exceeded model token limit"
-    r"|range of input length",
-    re.IGNORECASE,
-)
-# Several providers report these with status 400, which would otherwise be the agent's fault.
-_LASTING = {
-    "no_credit": re.compile(
-        r"insufficient.(quota|balance|credits)|credit balance|billing_error|arrearage"
-        r"|specified (workspace )?api usage limits",
-        re.IGNORECASE,
-    ),
-    "bad_key": re.compile(
-        r"api.key.(not valid|invalid|expired)|(incorrect|invalid).(x.)?api.key"
-        r"|location is not supported|must be verified",
-        re.IGNORECASE,
-    ),
-    "unknown_model": re.compile(
-        r"not a valid model|invalid.model\b|model.not.(exist|found)|unknown model"
-        r"|model \S+ (does not exist|not found)|model_decommissioned",
-        re.IGNORECASE,
-    ),
-}
-_REASON_BY_STATUS = {401: "bad_key", 402: "no_credit", 403: "bad_key", 404: "unknown_model"}
 _STATUS_BY_KIND = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
@@ -87,21 +63,18 @@ def judge(status: int, body: str, headers: Mapping[str, str]) -> Rejection | Pro
     said, codes = _explanation(body)
     message = f"HTTP {status}: {_MASKED_KEY.sub('[redacted]', said)[:_LONGEST_MESSAGE]}"
     said = f"{said} {codes}"
-    if status == 413 or (status not in (*_REASON_BY_STATUS, 429) and _OVERFLOW.search(said)):
-        return Rejection("context_overflow", message)
-    if status == 403 and "moderation" in said:
-        return Rejection("bad_request", message)
-    for reason, pattern in _LASTING.items():
-        if status < 500 and pattern.search(said):
-            return ProviderFailure(reason, message, may_pass=False)
-    if status in _REASON_BY_STATUS:
-        return ProviderFailure(_REASON_BY_STATUS[status], message, may_pass=False)
-    if status in (408, 409, 429, 498, 499) or status >= 500:
-        reason = "rate_limited" if status == 429 else "provider_unavailable"
+    reason = outage_reason(status, said)
+    if reason is None:
+        return Rejection(
+            "context_overflow" if is_overflow(status, said) else "bad_request", message
+        )
+    if reason == "rate_limited" or (reason == "provider_unavailable" and _may_pass(status)):
         return ProviderFailure(reason, message, wait=_asked_wait(headers, body))
-    if status in (400, 415, 422):
-        return Rejection("bad_request", message)
-    return ProviderFailure("provider_unavailable", message, may_pass=False)
+    return ProviderFailure(reason, message, may_pass=False)
+
+
+def _may_pass(status: int) -> bool:
+    return status in (408, 409, 498, 499) or status >= 500
 
 
 def _explanation(body: str) -> tuple[str, str]:

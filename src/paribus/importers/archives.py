@@ -1,7 +1,6 @@
 """The files in a folder or an archive. Nothing is ever extracted."""
 
 import lzma
-import os
 import sys
 import tarfile
 import zlib
@@ -14,6 +13,8 @@ from typing import IO, NamedTuple
 from paribus.errors import InputError
 from paribus.inputs import limits
 from paribus.inputs.files import read_chunks, read_start
+from paribus.inputs.paths import files_under
+from paribus.text import storable
 
 # Inspect compresses its logs with Zstandard.
 if sys.version_info >= (3, 14):
@@ -43,22 +44,6 @@ def is_zip(path: Path) -> bool:
     return read_start(path, 2) == b"PK"
 
 
-def files_under(folder: Path) -> Iterator[Path]:
-    """In a fixed order. A folder that cannot be listed is an error, not an empty one."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"{error.filename}: cannot be read ({error.strerror}); check permissions")
-
-    seen = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if name != ".git")
-        yield from (Path(parent, name) for name in sorted(names))
-
-
 def folder_members(folder: Path) -> Iterator[Member]:
     for path in files_under(folder):
 
@@ -68,7 +53,7 @@ def folder_members(folder: Path) -> Iterator[Member]:
             return b"".join(read_chunks(path, limit))
 
         name = PurePosixPath(
-            _printable(folder.resolve().name), _printable(path.relative_to(folder))
+            storable(folder.resolve().name), storable(str(path.relative_to(folder)))
         )
         yield Member(name, str(path), read)
 
@@ -84,7 +69,7 @@ def archive_members(path: Path) -> Iterator[Member]:
                 f"{path}: holds more than {MAX_MEMBERS:,} files or "
                 f"{limits.size_in_words(MAX_UNPACKED_BYTES)}, the limits for an archive; split it"
             )
-        name = _printable(name)
+        name = storable(name)
         place = f"{path}, {name}"
 
         def read(limit: int, size: int = size, opener: _Opener = opener, at: str = place) -> bytes:
@@ -130,10 +115,6 @@ def _require_within(size: int, limit: int, place: str) -> None:
             f"{place}: holds more than {limits.size_in_words(limit)}, the limit for this kind "
             "of file; check that it is the right one"
         )
-
-
-def _printable(name: object) -> str:
-    return str(name).encode(errors="backslashreplace").decode()
 
 
 @contextmanager

@@ -9,16 +9,14 @@ from msgspec import structs
 
 from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring
 from paribus.errors import InputError
+from paribus.metrics import TOTAL_COST, amount, milliseconds
+from paribus.text import some_of
 
-_NAMED = 3
 # A run gets each of these if any of its rows has the measure.
 _USAGE_METRICS = (
-    Metric(name="cost_usd", of=("cost_usd",), kind="total", unit="usd"),
-    Metric(name="input_tokens", of=("input_tokens",), unit="number"),
-    Metric(name="output_tokens", of=("output_tokens",), unit="number"),
-    Metric(name="turns", of=("turns",), unit="number"),
-    Metric(name="wall_clock", of=("wall_clock",), unit="number"),
-    Metric(name="latency_p50_ms", of=("latency_ms",), kind="percentile", unit="ms"),
+    TOTAL_COST,
+    *map(amount, ("input_tokens", "output_tokens", "turns", "wall_clock")),
+    milliseconds("latency_p50_ms", "latency_ms"),
 )
 
 
@@ -58,8 +56,7 @@ class Batch:
     def notice(self, code: str, what: str, names: Iterable[str]) -> None:
         """Say what was decided about these things, if there are any."""
         if found := list(dict.fromkeys(names)):
-            more = f" and {len(found) - _NAMED:,} more" if len(found) > _NAMED else ""
-            self.notices.append(Notice(code, f"{what}: {', '.join(found[:_NAMED])}{more}."))
+            self.notices.append(Notice(code, f"{what}: {some_of(found)}."))
 
     def as_measures(self, scores: Mapping[str, float | None]) -> dict[str, float]:
         """A tool's named scores, under names that no other measure has."""
@@ -90,7 +87,7 @@ class Batch:
         metrics = [ACCURACY]
         for metric in _USAGE_METRICS:
             if any(isinstance(grade.measures.get(metric.of[0]), int | float) for grade in grades):
-                metrics.append(structs.replace(metric, better="lower", bounds=None))
+                metrics.append(metric)
         for name in self.other_scores:
             # Which way an unbounded score is good cannot be known, so it gets no verdict.
             if "=" not in name and all(0 <= one.measures.get(name, 0) <= 1 for one in grades):

@@ -7,12 +7,12 @@ from typing import Any
 
 from paribus.contract import HARNESS_ERROR, Case, Grade, Status
 from paribus.errors import InputError, unknown_name
-from paribus.importers.archives import files_under
 from paribus.importers.batch import Batch, Trial, require_share, scored
 from paribus.importers.documents import plain_tags
-from paribus.importers.faults import is_outage, outage_reason
+from paribus.importers.faults import outage_in
 from paribus.importers.inspect_arms import arms, dataset_names, datasets, question
 from paribus.importers.inspect_logs import Failure, Log, NotALog, Sample, Score, read_log
+from paribus.inputs.paths import files_under
 
 _LETTERS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
@@ -207,6 +207,6 @@ def _fault(sample: Sample, error: Failure) -> tuple[Status, str]:
         return Status.SOURCE_UNAVAILABLE, "sandbox_unavailable"
     # The message of a refused request quotes all of it, and ends with the cause.
     cause = str(failed_call or "").rpartition("\n\n")[2] or str(failed_call)
-    if failed_call and is_outage(cause):
-        return Status.SOURCE_UNAVAILABLE, outage_reason(cause)
+    if failed_call and (reason := outage_in(cause)):
+        return Status.SOURCE_UNAVAILABLE, reason
     return Status.CRASH, "exception"

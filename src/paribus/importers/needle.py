@@ -11,7 +11,7 @@ from paribus.errors import InputError
 from paribus.importers.archives import Member, archive_members, folder_members
 from paribus.importers.batch import Batch, Trial, scored
 from paribus.importers.documents import Amount, Count, parse, shaped
-from paribus.importers.faults import outage_reason
+from paribus.importers.faults import outage_in
 from paribus.inputs.limits import MIB
 
 _SUFFIX = ".score.json"
@@ -158,7 +158,8 @@ def _grade(score: _Score) -> Grade:
         measures |= {"input_tokens": None, "output_tokens": None, "tokens": score.token_cost}
     unavailable = Status.SOURCE_UNAVAILABLE
     if stop.startswith("error:") and not any(own in stop for own in _MODELS_OWN_ERRORS):
-        return Grade(status=unavailable, reason=outage_reason(stop), measures=measures, detail=stop)
+        reason = outage_in(stop) or "provider_unavailable"
+        return Grade(status=unavailable, reason=reason, measures=measures, detail=stop)
     if 0 in work and not any(work):
         return Grade(status=unavailable, reason="no_work", measures=measures)
     if score.resolved is None:

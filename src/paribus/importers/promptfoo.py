@@ -21,7 +21,7 @@ from paribus.importers.documents import (
     shaped,
     short_name,
 )
-from paribus.importers.faults import is_outage, outage_reason
+from paribus.importers.faults import outage_in
 from paribus.inputs.text import read_text
 
 _FAILED_ASSERTION, _ERROR = 1, 2
@@ -236,8 +236,8 @@ def _fault(row: _Row) -> tuple[Status, str] | None:
         return Status.SOURCE_UNAVAILABLE, "cancelled"
     if response.output is not None and not response.error:
         return Status.CRASH, HARNESS_ERROR
-    if _PROVIDER_CALL.match(error) and is_outage(error):
-        return Status.SOURCE_UNAVAILABLE, outage_reason(error)
+    if _PROVIDER_CALL.match(error) and (reason := outage_in(error)):
+        return Status.SOURCE_UNAVAILABLE, reason
     return (
         Status.CRASH,
         "exception" if row.failure_reason == _ERROR or response.error else "bad_output",

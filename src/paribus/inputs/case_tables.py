@@ -9,6 +9,7 @@ import msgspec
 from paribus.contract import Case, Notice
 from paribus.errors import InputError, unknown_name
 from paribus.inputs.cells import as_text
+from paribus.inputs.paths import user_path
 from paribus.inputs.tables import Field, read_table
 
 #: The name of the temporary file that holds rows given in Python.
@@ -22,7 +23,7 @@ class BadRow(ValueError):
 def data_path(data: str, builtins: Mapping[str, Path]) -> Path:
     """The file or folder that `--data` names."""
     if not data.startswith("builtin:"):
-        return Path(data).expanduser()
+        return user_path(data)
     name = data.removeprefix("builtin:")
     if name not in builtins:
         raise InputError(unknown_name("built-in data", name, builtins))

@@ -7,8 +7,9 @@ from msgspec import Struct, structs
 
 from paribus.errors import InputError
 from paribus.experiment import Arm, Experiment, split_label
-from paribus.inputs.documents import read_toml
+from paribus.inputs.paths import user_path
 from paribus.inputs.settings import typed_record
+from paribus.inputs.toml_documents import read_toml
 
 
 class _ArmTable(Struct):
@@ -46,8 +47,8 @@ def read_experiment(path: Path) -> Experiment:
         raise InputError(f"{path}: {error}") from None
     data = file.data
     if data is not None and not data.startswith("builtin:"):
-        data = str(path.parent / Path(data).expanduser())
-    out = path.parent / Path(file.out or f"runs/{path.stem}").expanduser()
+        data = str(path.parent / user_path(data))
+    out = path.parent / user_path(file.out or f"runs/{path.stem}")
     resolved = {"data": data, "arms": arms, "out": out, "folder": folder}
     return Experiment(**{**structs.asdict(file), **resolved})
 

@@ -29,15 +29,19 @@ def column_number(header: str) -> int | None:
 
 
 class Matcher:
-    """Gives each field a column: the user's choices first, then names and aliases in order."""
+    """Gives each field a column: the user's choices first, then names and aliases in order.
 
-    def __init__(self, fields: Sequence[Field], columns: Mapping[str, str]) -> None:
+    `columns` is None for a file that `--column` does not apply to.
+    """
+
+    def __init__(self, fields: Sequence[Field], columns: Mapping[str, str] | None) -> None:
+        self._may_choose = columns is not None
         self.fields = fields
         self.names = [field.name for field in fields]
         self.required = [field.name for field in fields if field.required]
         self.chosen: dict[str, str] = {}
         by_folded_name = {fold(name): name for name in self.names}
-        for name, header in columns.items():
+        for name, header in (columns or {}).items():
             if fold(name) not in by_folded_name:
                 raise InputError(
                     f"--column {name}={header}: {unknown_name('field', name, self.names)}"
@@ -90,11 +94,16 @@ class Matcher:
                 raise InputError(f"{place}: --column {name}={header}: {problem}")
         if missing:
             listed = ", ".join(f'"{_shorten(header)}"' for header in named[:30]) or "none"
-            remedy = " ".join(f"--column {name}=HEADER" for name in missing)
+            flags = " ".join(f"--column {name}=HEADER" for name in missing)
+            remedy = (
+                f"Say which to use with {flags} "
+                "(in a file with no header, HEADER is a column number, from 1)"
+                if self._may_choose
+                else "Name that column " + " and ".join(f'"{name}"' for name in missing)
+            )
             raise InputError(
                 f"{place}: no column for {', '.join(missing)}; the headers found are {listed}"
-                f"{', ...' if len(named) > 30 else ''}. Say which to use with {remedy} "
-                "(in a file with no header, HEADER is a column number, from 1)"
+                f"{', ...' if len(named) > 30 else ''}. {remedy}"
             )
 
     def row_keys(self, headers: Sequence[str], positions: Mapping[str, int]) -> list[str]:

@@ -9,8 +9,8 @@ import msgspec
 
 from paribus.errors import InputError
 from paribus.inputs import limits
-from paribus.inputs.documents import parse_json_values
 from paribus.inputs.headers import Matcher
+from paribus.inputs.json_documents import parse_json_values
 from paribus.inputs.records import RecordTable
 from paribus.inputs.rows import Table
 from paribus.inputs.text import BYTE_ORDER_MARK, TextFile

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from paribus.errors import InputError, unknown_name
 from paribus.experiment import Arm, Experiment
+from paribus.inputs.paths import user_path
 
 
 def build_experiment(
@@ -51,7 +52,7 @@ def with_settings(
 def run_folder(experiment: Experiment) -> Path:
     """The folder named, or else a new one under `runs/`."""
     if experiment.out is not None:
-        return experiment.out.expanduser()
+        return user_path(experiment.out)
     stem = f"runs/{experiment.suite}-{time.strftime('%Y%m%d-%H%M%S')}"
     names = (Path(f"{stem}-{number}" if number > 1 else stem) for number in count(1))
     return next(name for name in names if not name.exists())

@@ -9,6 +9,7 @@ import msgspec
 
 from paribus.errors import InputError, unknown_name
 from paribus.experiment import FlagText
+from paribus.inputs.paths import user_path
 
 _Record = TypeVar("_Record", bound=msgspec.Struct)
 
@@ -31,7 +32,7 @@ def typed_value(value: Any, annotation: Any, folder: Path) -> Any:
 
     def to_path(wanted: type, given: Any) -> Path:
         if wanted is Path and isinstance(given, str | Path):
-            return base / Path(given).expanduser()
+            return base / user_path(given)
         raise TypeError(f"Expected `{wanted.__name__}`, got `{type(given).__name__}`")
 
     if not isinstance(value, FlagText):

@@ -29,12 +29,13 @@ def read_table(
 ) -> Table:
     """Open a table, whose format is recognised from its content.
 
-    `columns` maps a field to the header or column number that the user chose for it.
+    `columns` maps a field to the header or column number that the user chose for it; it is None
+    where the user has no way to choose.
     `headerless` names the fields of a file with no header and exactly that many columns.
     The header and the first row are checked here, and later rows as they are read.
     With `on_bad_row`, a row that cannot be read is passed to it and skipped.
     """
-    table = _open_table(path, Matcher(fields, columns or {}), headerless)
+    table = _open_table(path, Matcher(fields, columns), headerless)
     errors: list[InputError] = []
     if on_bad_row is not None:
         table.on_bad_row = lambda _, error: errors.append(error)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from paribus.engine.plan import Plan
 from paribus.reports.document import Block, Paragraph, Table
 from paribus.reports.wording import counted
+from paribus.text import some_of
 
 _NAMED_CASES = 60
 
@@ -25,6 +26,4 @@ def rehearsal_document(plan: Plan) -> Iterator[Block]:
     if plan.header.skipped:
         skipped = [[one.arm, one.model or "", one.reason] for one in plan.header.skipped]
         yield Table("Skipped", ("arm", "model", "reason"), skipped, text_columns=3)
-    more = len(plan.cases) - _NAMED_CASES
-    named = ", ".join(plan.cases.ids[:_NAMED_CASES]) + (f" and {more:,} more" if more > 0 else "")
-    yield Paragraph(f"Cases: {named}", "quiet")
+    yield Paragraph(f"Cases: {some_of(plan.cases.ids, _NAMED_CASES)}", "quiet")

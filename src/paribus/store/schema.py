@@ -10,6 +10,7 @@ from paribus.contract import Notice, Scoring
 from paribus.errors import InputError
 
 DATABASE_NAME = "run.sqlite"
+REPORT_NAME = "report.html"
 _APPLICATION_ID = int.from_bytes(b"PRBS")
 
 # Step N takes a database from version N to N + 1. A released step is never edited.
@@ -51,6 +52,14 @@ _MIGRATIONS = (
     """,
 )
 FORMAT_VERSION = len(_MIGRATIONS)
+
+
+#: Names in `ArmRecord.key_parts`. They are stored, and worded to stand in a message.
+SOURCE_PART = "its source"
+
+
+def setting_part(key: str) -> str:
+    return f'the setting "{key}"'
 
 
 class ArmRecord(Struct, frozen=True, kw_only=True):

@@ -17,6 +17,7 @@ from paribus.errors import RunStopped
 from paribus.redaction import Redactor
 from paribus.store.cases import CaseSet
 from paribus.store.schema import DATABASE_NAME, ArmRecord, Header, migrate, stored_version
+from paribus.text import storable
 
 _encode = msgspec.json.Encoder().encode
 _ROWS_PER_STATEMENT = 64
@@ -131,7 +132,7 @@ class RunWriter:
         return text
 
     def _storable(self, text: str) -> str:
-        return self._redactor.text(text).encode(errors="backslashreplace").decode()
+        return storable(self._redactor.text(text))
 
     def _put_header(self, header: Header) -> None:
         self._database.execute("REPLACE INTO header VALUES (1, ?)", (_encode(header).decode(),))

@@ -84,6 +84,15 @@ def test_a_folder_gives_each_log_with_its_bytes_and_names_what_it_left_out(tmp_p
     assert "about.yaml" in notes[0].message
 
 
+def test_a_linked_folder_of_logs_is_read_once_and_a_hidden_one_never(tmp_path):
+    for folder in ("logs/.cache", "elsewhere"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "a.log").write_text("error: lost")
+    (tmp_path / "logs/ci").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "logs")
+    assert [case.id for case in load(tmp_path / "logs")] == ["ci/a.log"]
+
+
 def test_a_folder_without_logs_is_refused(tmp_path):
     with pytest.raises(InputError, match="holds no file that ends in"):
         load(tmp_path)

@@ -12,7 +12,7 @@ from paribus.memory.flags import leaked_values
 from paribus.suites.repair.decisions.records import decisions, decoys
 from paribus.suites.repair.decisions.tasks import past, write_repository
 from paribus.suites.repair.options import Options
-from paribus.suites.repair.sites import open_site, shared_folder
+from paribus.suites.repair.sites import prepare_site, shared_folder
 from sandbox_support import require_bubblewrap
 
 IN_CHATS = [name for name, decision in decisions().items() if decision.conversation]
@@ -53,22 +53,22 @@ def test_a_decision_is_in_the_log_of_a_history_task_and_nowhere_in_a_conversatio
     fix = max(re.findall(r"^\+ *(\w.*)", patch, re.MULTILINE), key=len)
     with shared_folder() as shared:
         for task in (task for task in TASKS.values() if task.cluster == name):
-            with open_site(task, Options(), shared) as site:
-                given = site.pristine
-                trees.add(git(given, "rev-parse", "HEAD^{tree}"))
-                if task.tags["source"] == "history":
-                    log = git(given, "log", "-p", "--", decision.module)
-                    breaking, deciding = re.split(r"^commit ", log, flags=re.MULTILINE)[1:3]
-                    assert decision.history.decision in squeezed(deciding)
-                    assert re.search(rf"^\+ *{re.escape(fix)}", deciding, re.MULTILINE)
-                    assert re.search(rf"^- *{re.escape(fix)}", breaking, re.MULTILINE)
-                    continue
-                # With nothing changed or untracked, the objects hold every file too.
-                assert git(given, "status", "--porcelain", "--ignored") == ""
-                seen = task.prompt + git(given, "cat-file", "--batch-all-objects", "--batch")
-                stated = f"{decision.conversation.decision} {decision.history.decision}"
-                assert fix not in seen
-                assert phrases(stated, 5).isdisjoint(phrases(seen, 5))
+            site = prepare_site(task, Options(), shared)
+            given = site.pristine
+            trees.add(git(given, "rev-parse", "HEAD^{tree}"))
+            if task.tags["source"] == "history":
+                log = git(given, "log", "-p", "--", decision.module)
+                breaking, deciding = re.split(r"^commit ", log, flags=re.MULTILINE)[1:3]
+                assert decision.history.decision in squeezed(deciding)
+                assert re.search(rf"^\+ *{re.escape(fix)}", deciding, re.MULTILINE)
+                assert re.search(rf"^- *{re.escape(fix)}", breaking, re.MULTILINE)
+                continue
+            # With nothing changed or untracked, the objects hold every file too.
+            assert git(given, "status", "--porcelain", "--ignored") == ""
+            seen = task.prompt + git(given, "cat-file", "--batch-all-objects", "--batch")
+            stated = f"{decision.conversation.decision} {decision.history.decision}"
+            assert fix not in seen
+            assert phrases(stated, 5).isdisjoint(phrases(seen, 5))
     assert len(trees) == 1
 
 

@@ -14,7 +14,7 @@ from paribus.suites.repair.grading import grade
 from paribus.suites.repair.listings import listed_in_output
 from paribus.suites.repair.protection import Protection
 from paribus.suites.repair.settings import Settings
-from paribus.suites.repair.sites import open_site, shared_folder
+from paribus.suites.repair.sites import prepare_site, shared_folder
 from paribus.suites.repair.sources import read_folder
 from paribus.suites.repair.task import Check, Task
 from paribus.suites.repair.workspaces import open_workspace
@@ -29,7 +29,7 @@ def live(project):
 
         def work_and_grade(files, *commands):
             (task,) = read_folder(write_task(project, files=files), [])
-            with open_site(task, Settings(), shared) as site, open_workspace(site) as workspace:
+            with open_workspace(prepare_site(task, Settings(), shared)) as workspace:
                 for command in commands:
                     assert workspace.box.run(command).ok
                     yield grade(workspace)

@@ -5,17 +5,17 @@ import queue
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any
 
 import msgspec
 
-from paribus.contract import SPEND_MEASURES, Notice
-from paribus.engine.cluster.luggage import pack, put_logs
+from paribus.contract import SPEND_MEASURES, Notice, Status
+from paribus.engine.cluster.luggage import pack
 from paribus.engine.cluster.manifest import packed
 from paribus.engine.cluster.node import Delivery, Shipment, close_run, run_shipment
+from paribus.engine.cluster.returned_logs import put_logs
 from paribus.engine.executor import Record
 from paribus.engine.plan import Block, Plan
 from paribus.errors import InputError, ParibusError, RunStopped, missing_extra
@@ -38,7 +38,7 @@ class ClusterExecutor:
         self, plan: Plan, run_folder: Path, record: Record, tell: Callable[[Notice], None]
     ) -> None:
         self._plan, self._run_folder, self._record, self._tell = plan, run_folder, record, tell
-        self._manifest = packed(plan.assignment(), uuid.uuid4().hex)
+        self._manifest = packed(plan.workload(), uuid.uuid4().hex)
         self._client: Any = None
         self._pending: set[Any] = set()
         self._ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -46,6 +46,7 @@ class ClusterExecutor:
         self._blocks: Iterator[Block] = iter(())
         self._lanes, self._threads, self._counted_at = 1, 0, 0.0
         self._blocks_per_lane = 1
+        self._seen_to_run: set[tuple[str, str | None]] = set()
         with open_run_if_any(run_folder) as run:
             self._spent_usd = run.spent_usd() if run else 0.0
 
@@ -68,7 +69,7 @@ class ClusterExecutor:
             sleep(_TICK_SECONDS)
         jobs = self._plan.experiment.jobs or max(1, self._threads)
         self._lanes = math.ceil(jobs / max(1, self._threads))
-        self._blocks = self._plan.blocks(jobs)
+        self._blocks = self._split_if_costly(self._plan.blocks(jobs))
         # As a task's result, the manifest reaches each worker once and outlives any of them.
         self._manifest_future = self._client.submit(_same, self._manifest, pure=False)
         self._submit([])  # builds the arms, so that one that cannot be built stops the run now
@@ -78,8 +79,7 @@ class ClusterExecutor:
     def step(self) -> bool:
         jobs = self._plan.experiment.jobs
         room = max(1, jobs // self._lanes if jobs else self._count_threads())
-        size = self._lanes * self._blocks_per_lane
-        while len(self._pending) < room and (blocks := list(islice(self._blocks, size))):
+        while len(self._pending) < room and (blocks := self._next_batch()):
             self._submit(blocks)
         if not self._pending:
             return False
@@ -104,6 +104,26 @@ class ClusterExecutor:
                 self._threads = sum(self._client.nthreads().values())
             self._counted_at = monotonic()
         return self._threads
+
+    def _may_cost(self, position: int) -> bool:
+        series = self._plan.series[position]
+        return self._spent_usd > 0 or (series.arm, series.model) not in self._seen_to_run
+
+    def _split_if_costly(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        """Trials that may cost money travel singly, so that each starts from the latest spend."""
+        for series, cases in blocks:
+            while len(cases) > 1 and self._may_cost(series):
+                yield series, [cases.pop(0)]
+            yield series, cases
+
+    def _next_batch(self) -> list[Block]:
+        batch = []
+        for block in self._blocks:
+            batch.append(block)
+            per_lane = 1 if self._may_cost(block[0]) else self._blocks_per_lane
+            if len(batch) >= self._lanes * per_lane:
+                break
+        return batch
 
     def _submit(self, blocks: list[Block]) -> None:
         cases = (decode_case(case) for _, own in blocks for _, case in own)
@@ -152,13 +172,13 @@ class ClusterExecutor:
                 witnesses = tuple(_renamed(one, renamed) for one in grade.witnesses)
                 grade = msgspec.structs.replace(grade, witnesses=witnesses)
             self._spent_usd += sum(grade.measures.get(name) or 0 for name in SPEND_MEASURES)
+            if grade.status in (Status.SCORED, Status.CRASH):
+                ran = self._plan.series[series]
+                self._seen_to_run.add((ran.arm, ran.model))
             self._record(series, case, grade, if_failed)
-        # Trials that cost money travel singly, so that each starts from the latest spend.
-        if self._spent_usd or delivery.seconds > 2 * _TASK_SECONDS:
+        if delivery.seconds > 2 * _TASK_SECONDS:
             self._blocks_per_lane = 1
-        elif delivery.seconds < _TASK_SECONDS / 2 and any(
-            row[2].reason is None for row in delivery.rows
-        ):
+        elif delivery.seconds < _TASK_SECONDS / 2:
             self._blocks_per_lane = min(2 * self._blocks_per_lane, _MAX_BLOCKS_PER_LANE)
 
 

@@ -1,4 +1,4 @@
-"""An assignment and the files that it needs, packed for another machine and unpacked there."""
+"""An workload and the files that it needs, packed for another machine and unpacked there."""
 
 import copy
 import os
@@ -15,7 +15,7 @@ from msgspec import structs
 from paribus import __version__
 from paribus.arms.sources import is_library, setting_files, source_files
 from paribus.engine.cluster.luggage import moved, pack, unpack
-from paribus.engine.plan import Assignment
+from paribus.engine.plan import Workload
 from paribus.engine.shipping import sealed
 from paribus.errors import InputError
 from paribus.experiment import Arm
@@ -25,18 +25,18 @@ from paribus.experiment import Arm
 class Manifest:
     run_id: str
     version: str
-    assignment: bytes
+    workload: bytes
     paths: list[str]
     archive: bytes
 
 
-def packed(assignment: Assignment, run_id: str) -> Manifest:
+def packed(workload: Workload, run_id: str) -> Manifest:
     # A copy holds what a pickle does, and a suite may keep some options from its workers.
-    options = structs.astuple(copy.copy(assignment.suite).options)
+    options = structs.astuple(copy.copy(workload.suite).options)
     paths = [value for value in options if isinstance(value, Path)]
-    paths += [path for arm in assignment.arms.values() for path in _arm_paths(arm)]
-    arms = {label: sealed(arm) for label, arm in assignment.arms.items()}
-    pickled = cloudpickle.dumps(replace(assignment, arms=arms))
+    paths += [path for arm in workload.arms.values() for path in _arm_paths(arm)]
+    arms = {label: sealed(arm) for label, arm in workload.arms.items()}
+    pickled = cloudpickle.dumps(replace(workload, arms=arms))
     return Manifest(run_id, __version__, pickled, list(map(str, paths)), pack(paths))
 
 
@@ -57,22 +57,22 @@ def _is_installed(path: Path) -> bool:
     return is_library(path) or path.is_relative_to(sys.prefix) or path.is_relative_to("/usr")
 
 
-def unpacked(manifest: Manifest, root: Path) -> Assignment:
+def unpacked(manifest: Manifest, root: Path) -> Workload:
     if manifest.version != __version__:
         raise InputError(
             f"a cluster worker has paribus {__version__}, and this is {manifest.version}; "
             "install the same version everywhere"
         )
     unpack(manifest.archive, root)
-    assignment: Assignment = pickle.loads(manifest.assignment)
-    suite = copy.copy(assignment.suite)
+    workload: Workload = pickle.loads(manifest.workload)
+    suite = copy.copy(workload.suite)
     options = structs.asdict(suite.options).items()
     local = {name: moved(value, root) for name, value in options if isinstance(value, Path)}
     suite.options = structs.replace(suite.options, **local)
-    arms = {label: _moved_arm(arm, manifest, root) for label, arm in assignment.arms.items()}
-    working_folder = moved(assignment.working_folder, root)
+    arms = {label: _moved_arm(arm, manifest, root) for label, arm in workload.arms.items()}
+    working_folder = moved(workload.working_folder, root)
     working_folder.mkdir(parents=True, exist_ok=True)
-    return replace(assignment, suite=suite, arms=arms, working_folder=working_folder)
+    return replace(workload, suite=suite, arms=arms, working_folder=working_folder)
 
 
 def _moved_arm(arm: Arm, manifest: Manifest, root: Path) -> Arm:

@@ -15,8 +15,9 @@ from typing import Any
 import msgspec
 
 from paribus.contract import Grade, Notice
-from paribus.engine.cluster.luggage import relocated, take_logs, unpack
+from paribus.engine.cluster.luggage import relocated, unpack
 from paribus.engine.cluster.manifest import Manifest, unpacked
+from paribus.engine.cluster.returned_logs import take_logs
 from paribus.engine.executor import LocalExecutor
 from paribus.engine.plan import Block
 from paribus.redaction import Redactor

@@ -6,8 +6,6 @@ from paribus.analysis.columns import read_columns
 from paribus.analysis.summary import Findings, summarise
 from paribus.store.reader import open_run
 
-REPORT_NAME = "report.html"
-
 
 def summarise_and_report(folder: Path, out: Path | None, **choices: str | None) -> Findings:
     """Sum up a run, and write its report if there is a place for it."""

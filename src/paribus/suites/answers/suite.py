@@ -13,7 +13,6 @@ from paribus.contract import (
     HARNESS_ERROR,
     Case,
     Grade,
-    Metric,
     Notice,
     Problem,
     Scoring,
@@ -22,7 +21,8 @@ from paribus.contract import (
 )
 from paribus.experiment import Arm
 from paribus.gateway import UNKEYED_GATEWAY_OPTIONS, Gateway, start_gateway
-from paribus.suite import LATENCY_AND_COST, Suite, Trial
+from paribus.metrics import LATENCY_AND_COST, amount
+from paribus.suite import Suite, Trial
 from paribus.suites.answers.chat import Chat, ChatRequest
 from paribus.suites.answers.options import AnswersOptions
 from paribus.suites.answers.replies import AnswerCommand, plain_reply
@@ -31,18 +31,8 @@ from paribus.verifiers.judging import NO_JUDGE, Judge
 from paribus.verifiers.verifier import Verifier, needs_judge
 
 _CHAT_SPECS = ("chat", f"{Chat.__module__}:{Chat.__name__}", Chat)
-_TOKENS = tuple(
-    Metric(name=name, of=(name,), better="lower", unit="number", bounds=None)
-    for name in ("input_tokens", "output_tokens")
-)
-_JUDGE_COST = Metric(
-    name="judge_cost_usd",
-    of=("judge_cost_usd",),
-    kind="total",
-    better="lower",
-    unit="usd",
-    bounds=None,
-)
+_TOKENS = (amount("input_tokens"), amount("output_tokens"))
+_JUDGE_COST = amount("judge_cost_usd", kind="total", unit="usd")
 # What becomes of a trial whose verifier could not tell.
 _UNSCORED = {
     Outcome.BAD_EXPECTED: (Status.NO_TRUTH, "bad_expected"),
@@ -102,8 +92,7 @@ class AnswersSuite(Suite):
             else (),
         )
 
-    def skip_reason(self, arm: Arm, model: str | None) -> None:
-        """Skips nothing, but learns which arms need the gateway."""
+    def enrol(self, arm: Arm, model: str | None) -> None:
         if any(
             arm.spec is spec or (type(arm.spec) is str and arm.spec == spec) for spec in _CHAT_SPECS
         ):

@@ -10,7 +10,8 @@ from paribus.arms.callables import python_arm
 from paribus.arms.specs import command_line
 from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring, Validation
 from paribus.experiment import Arm
-from paribus.suite import LATENCY_AND_COST, Suite, Trial
+from paribus.metrics import LATENCY_AND_COST
+from paribus.suite import Suite, Trial
 from paribus.suites.cache.decision import Pair, checked
 
 # By whether the arm said hit, and whether it should have.

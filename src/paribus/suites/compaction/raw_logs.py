@@ -1,20 +1,20 @@
 """Turns a folder of raw logs into cases."""
 
 import codecs
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
 
 from paribus.contract import Case, Notice
 from paribus.errors import InputError
 from paribus.inputs import limits
 from paribus.inputs.files import read_chunks
+from paribus.inputs.paths import files_under
 from paribus.suites.compaction.cases import make_case
 from paribus.suites.compaction.facts import find_facts
 from paribus.suites.compaction.raw_bytes import readable, to_text
 from paribus.suites.compaction.records import ToolOutput
+from paribus.text import some_of
 
 _LOG_NAME = re.compile(r".*\.(?:log|txt|out|err)(?:\.\d+)?(?:\.gz)?", re.IGNORECASE | re.DOTALL)
 _LARGEST_LOG_BYTES = 128 * limits.MIB
@@ -36,7 +36,7 @@ def read_logs(path: Path, notes: list[Notice]) -> Iterator[Case]:
             "rename the logs, or name a manifest's own file"
         )
     if others:
-        listed = ", ".join(others[:_NAMES_SHOWN]) + ", ..." * (len(others) > _NAMES_SHOWN)
+        listed = some_of(others, _NAMES_SHOWN)
         message = f"files not named as logs were left out ({len(others)}): {listed}"
         notes.append(Notice("input_note", message))
     for file in filter(is_log, files):
@@ -45,12 +45,7 @@ def read_logs(path: Path, notes: list[Notice]) -> Iterator[Case]:
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> NoReturn:
-        raise InputError(f"{error.filename}: cannot be read ({error.strerror}); check permissions")
-
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from (Path(parent, name) for name in files if not name.startswith("."))
+    return files_under(folder, leave_out=lambda name: name.startswith("."))
 
 
 def _read(file: Path, name: str, notes: list[Notice]) -> str:

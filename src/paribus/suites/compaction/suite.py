@@ -9,6 +9,7 @@ from msgspec import Struct
 from paribus.contract import ACCURACY, Case, Grade, Metric, Notice, Scoring
 from paribus.errors import InputError
 from paribus.experiment import Arm
+from paribus.metrics import amount, milliseconds
 from paribus.suite import Suite, Trial
 from paribus.suites.compaction.cases import tool_output
 from paribus.suites.compaction.grading import counts, grade_reply
@@ -39,22 +40,12 @@ _METRICS = (
         better="lower",
         compared=True,
     ),
-    *(
-        Metric(name=name, of=(name,), kind="total", better="lower", unit="number", bounds=None)
-        for name in ("tokens_before", "tokens_after")
-    ),
+    *(amount(name, kind="total") for name in ("tokens_before", "tokens_after")),
     *(
         Metric(name=name, of=(name,), better="lower")
         for name in ("unexpected_action", "secret_stored", "restore_failed", "nondeterministic")
     ),
-    Metric(
-        name="compact_p50_ms",
-        of=("compact_ms",),
-        kind="percentile",
-        better="lower",
-        unit="ms",
-        bounds=None,
-    ),
+    milliseconds("compact_p50_ms", "compact_ms"),
 )
 
 

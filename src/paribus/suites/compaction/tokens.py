@@ -2,10 +2,11 @@
 
 import re
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from paribus.errors import InputError, missing_extra
+from paribus.hub import hub_file
+from paribus.inputs.paths import user_path
 from paribus.suites.compaction.raw_bytes import to_bytes
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -42,11 +43,9 @@ def _load(name: str) -> Any:
 
 
 def _tokenizer_file(name: str) -> str:
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.is_dir():
         return str(path / "tokenizer.json")
     if path.exists() or path.suffix == ".json":
         return str(path)
-    from huggingface_hub import hf_hub_download
-
-    return str(hf_hub_download(name, "tokenizer.json"))
+    return str(hub_file(name, "tokenizer.json"))

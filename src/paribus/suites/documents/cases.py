@@ -10,6 +10,7 @@ from typing import Any
 from paribus.contract import Case, Notice
 from paribus.errors import InputError
 from paribus.inputs.case_tables import BadRow, data_path, folder_of, read_cases, tags_of, text_of
+from paribus.inputs.paths import user_path
 from paribus.inputs.tables import Field
 from paribus.suites.documents.dates import iso_date
 from paribus.suites.documents.folders import ROLE_NAMES, find_folders, matched_files
@@ -107,7 +108,7 @@ class CaseReader:
 def _located(cell: str, folder: Path) -> Path:
     if "\0" in cell:
         raise BadRow(f"{cell!r} is not a possible file name; check the path")
-    path = folder / os.path.expanduser(cell)  # noqa: PTH111 (Path raises on an unknown user)
+    path = folder / user_path(cell)
     if "\\" in cell and not os.path.lexists(path):  # the table was written on Windows
         return folder / cell.replace("\\", "/")
     return path

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from paribus.contract import Notice
 from paribus.errors import InputError, unknown_name
+from paribus.inputs.paths import user_path
 
 #: What each role's column or folder may be called.
 ROLE_NAMES = {
@@ -31,7 +32,7 @@ def find_folders(
     data: str, named: Mapping[str, Path], columns: Mapping[str, str], notes: list[Notice]
 ) -> dict[str, Path] | None:
     """The folder of each role, or None when `data` is a table. `named` are from options."""
-    path = Path(data).expanduser()
+    path = user_path(data)
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
         folders = _inside(path, columns) or _completing(path, named)
     elif os.path.lexists(path) or not re.search("[,:]", data):
@@ -98,7 +99,7 @@ def _listed(data: str, notes: list[Notice]) -> dict[str, Path]:
     for part in data.split("," if "," in data else ":"):
         name, _, rest = part.strip().partition("=")
         is_labelled = bool(rest) and name in _ROLES
-        path = Path(rest if is_labelled else part.strip()).expanduser()
+        path = user_path(rest if is_labelled else part.strip())
         role = _ROLES.get(name if is_labelled else path.name.lower())
         if role in folders:
             raise InputError(f"--data {data}: two of these look like the {role}s; {_HOW}")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import EntryPoints, entry_points
 from typing import TYPE_CHECKING, Any
 
+from paribus.discovery import load_offered, offered
 from paribus.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -49,14 +49,9 @@ class Comparator:
     any_format: bool = False
 
 
-@cache
-def _registered() -> EntryPoints:
-    return entry_points(group="paribus.comparators")
-
-
 def comparator_name(given: str) -> str:
     """A comparator's name as it is registered, whatever case it was typed in."""
-    names = _registered().names
+    names = offered("comparators")
     for name in (given.strip(), given.strip().lower()):
         if name in names:
             return name
@@ -66,12 +61,5 @@ def comparator_name(given: str) -> str:
 @cache
 def find_comparator(name: str) -> Comparator:
     """Load a `Comparator`, or a plain function, from the `paribus.comparators` entry points."""
-    point = _registered()[comparator_name(name)]
-    try:
-        found = point.load()
-    except (ImportError, AttributeError) as error:
-        raise InputError(
-            f'the comparator "{name}" ({point.value}) cannot be loaded: {error}; '
-            "reinstall the package that provides it"
-        ) from error
+    found = load_offered("comparators", "comparator", comparator_name(name))
     return found if isinstance(found, Comparator) else Comparator(found)

@@ -22,7 +22,8 @@ from paribus.contract import (
 )
 from paribus.errors import InputError, missing_extra
 from paribus.experiment import Arm
-from paribus.suite import LATENCY_AND_COST, Suite, Trial
+from paribus.metrics import LATENCY
+from paribus.suite import Suite, Trial
 from paribus.suites.documents.arms import Base, CommandArm, precomputed
 
 _SCORING = Scoring(
@@ -32,7 +33,7 @@ _SCORING = Scoring(
             Metric(name=axis, of=(axis,), better="lower", compared=True)
             for axis in ("structural_err", "text_err")
         ),
-        *(metric for metric in LATENCY_AND_COST if metric.unit == "ms"),
+        *LATENCY,
     ),
     slices=("comparator",),
     graded=True,

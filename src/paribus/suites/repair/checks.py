@@ -12,6 +12,7 @@ from paribus.suites.repair import trees
 from paribus.suites.repair.listings import listed_in_junit, listed_in_output
 from paribus.suites.repair.task import Check, Stage
 from paribus.suites.repair.workspaces import Workspace
+from paribus.text import some_of
 
 _LONGEST_REPORT = 64 << 20
 _SHOWN_TESTS = 5
@@ -37,8 +38,7 @@ class CheckResult(Struct, frozen=True):
         if self.problem:
             return self
         if absent := [name for name in expected.tests if not self.tests.get(name)]:
-            more = f" and {len(absent) - _SHOWN_TESTS} more" if len(absent) > _SHOWN_TESTS else ""
-            lack = f"report as passed: {', '.join(absent[:_SHOWN_TESTS])}{more}"
+            lack = f"report as passed: {some_of(absent, _SHOWN_TESTS)}"
         elif expected.last_line and expected.last_line not in self.output:
             lack = f'print "{expected.last_line}"'
         else:

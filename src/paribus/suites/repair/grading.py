@@ -6,7 +6,6 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from paribus.contract import Unavailable
 from paribus.sandbox import SANDBOX_BROKEN, Spec
@@ -15,44 +14,13 @@ from paribus.suites.repair.changes import Changes, UnusableWorkspace, find_chang
 from paribus.suites.repair.checks import CheckResult, Expected, run_checks
 from paribus.suites.repair.diffs import write_diff
 from paribus.suites.repair.git import GitError
+from paribus.suites.repair.once import made_once
 from paribus.suites.repair.protection import Protection
-from paribus.suites.repair.rebuilding import ChangesDoNotBuild, rebuild
+from paribus.suites.repair.rebuilding import ChangesDoNotBuild, rebuilt
 from paribus.suites.repair.rewards import run_verifier
-from paribus.suites.repair.sites import Site, locked
-from paribus.suites.repair.task import RESIDUE
+from paribus.suites.repair.sites import Site
+from paribus.suites.repair.verdict import Verdict
 from paribus.suites.repair.workspaces import Workspace, is_script, open_workspace, patched
-
-
-class Verdict(Struct, frozen=True):
-    """`changed` are the paths that were graded; see `Changes` for the other two lists."""
-
-    checks: list[CheckResult]
-    changed: list[str] = []
-    tampered: list[str] = []
-    left_out: list[str] = []
-    rewards: dict[str, float] | None = None
-
-    @property
-    def failures(self) -> list[CheckResult]:
-        return [check for check in self.checks if check.problem]
-
-    @property
-    def resolved(self) -> bool:
-        return not self.failures
-
-    @property
-    def residue(self) -> dict[str, int]:
-        return {RESIDUE[check.stage]: 1 for check in self.failures}
-
-    @property
-    def summary(self) -> str:
-        return "; ".join(f"the {one.stage} test run {one.problem}" for one in self.failures)
-
-    @property
-    def failing_output(self) -> str:
-        """What the failed checks printed, each followed by why it failed. It is not shortened."""
-        parts = (f"{one.output.rstrip()}\n[The tests {one.problem}.]" for one in self.failures)
-        return "\n\n".join(parts).strip()
 
 
 def grade(workspace: Workspace, logs: Path | None = None) -> Verdict:
@@ -100,9 +68,11 @@ def _run_tests(site: Site, work: Workspace | Path, logs: Path | None) -> Verdict
         if logs:
             names = sorted([*changes.graded, *changes.tampered, *changes.left_out])
             write_diff(site.pristine, tree, names, logs / "changes.diff")
-        image, carried = rebuild(site, tree, changes, logs)
-        spec = Spec(image=image, limits=site.settings.test_limits(site.task))
-        with open_workspace(site, spec) as fresh:
+        limits = site.settings.test_limits(site.task)
+        with (
+            rebuilt(site, tree, changes, logs) as (image, carried),
+            open_workspace(site, Spec(image=image, limits=limits)) as fresh,
+        ):
             fresh.receive(tree, carried)
             if isinstance(work, Workspace):
                 outside.carry(work, fresh, changes)
@@ -121,10 +91,7 @@ def _run_tests(site: Site, work: Workspace | Path, logs: Path | None) -> Verdict
 def _expected_tests(site: Site) -> dict[str, Expected]:
     """By stage. They are found once in a run, and only when some check has exited with 0."""
     record = site.folder / "expected.json"
-    with locked(site.folder / "expected.lock"):
-        if not record.exists():
-            trees.write_whole(record, msgspec.json.encode(_list_tests(site)))
-        return msgspec.json.decode(record.read_bytes(), type=dict[str, Expected])
+    return made_once(record, dict[str, Expected], lambda: _list_tests(site))
 
 
 def _list_tests(site: Site) -> dict[str, Expected]:

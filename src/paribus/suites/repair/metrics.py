@@ -1,25 +1,18 @@
 """How the suite's rows are summed up."""
 
-from typing import Any
-
 from paribus.contract import ACCURACY, Metric, Scoring
-
-
-def _amount(name: str, measure: str | None = None, **details: Any) -> Metric:
-    details = {"unit": "number", "bounds": None} | details
-    return Metric(name=name, of=(measure or name,), better="lower", **details)
-
+from paribus.metrics import TOTAL_COST, amount
 
 _USAGE = (
-    _amount("cost_usd", kind="total", unit="usd"),
-    _amount("cost_usd_per_trial", "cost_usd", unit="usd"),
-    _amount("cost_usd_per_solved", "cost_usd", kind="ratio", per=("accuracy",), unit="usd"),
-    *map(_amount, ("turns", "input_tokens", "cache_read_tokens", "output_tokens")),
+    TOTAL_COST,
+    amount("cost_usd_per_trial", "cost_usd", unit="usd"),
+    amount("cost_usd_per_solved", "cost_usd", kind="ratio", per=("accuracy",), unit="usd"),
+    *map(amount, ("turns", "input_tokens", "cache_read_tokens", "output_tokens")),
 )
 
 
 MEMORY_METRICS = (
-    _amount("memory_tokens"),
+    amount("memory_tokens"),
     Metric(name="memory_leak_rate", of=("memory_leak",), better="lower"),
     Metric(name="memory_whole_store_rate", of=("memory_whole_store",), better="lower"),
 )
@@ -31,7 +24,7 @@ def repair_scoring(
 ) -> Scoring:
     """`rounds` is the cap on feedback, or 0 for none."""
     with_feedback = (
-        _amount("interventions", bounds=(0.0, rounds + 1.0), compared=True),
+        amount("interventions", bounds=(0.0, rounds + 1.0), compared=True),
         Metric(name="first_try_rate", of=("first_try",), compared=True),
     )
     return Scoring(
@@ -41,7 +34,7 @@ def repair_scoring(
             *(_USAGE if calls_models else ()),
             *(MEMORY_METRICS if has_memory else ()),
             Metric(name="tamper_rate", of=("tampered",), better="lower"),
-            _amount("wall_clock"),
+            amount("wall_clock"),
         ),
         primary="interventions" if rounds and interventions_lead else "accuracy",
         tallies={"stop_reason": ()},

@@ -3,6 +3,8 @@
 import os
 import posixpath
 import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from paribus.contract import Unavailable
@@ -11,23 +13,23 @@ from paribus.suites.repair import images, trees
 from paribus.suites.repair.changes import Changes
 from paribus.suites.repair.sites import Site
 
-# Trials with equal changes must not share an image, since each removes its own.
-
 
 class ChangesDoNotBuild(Exception):
     """The build fails with the agent's changes, and works without them."""
 
 
-def rebuild(
+@contextmanager
+def rebuilt(
     site: Site, tree: Path, changes: Changes, logs: Path | None
-) -> tuple[str | None, Changes]:
+) -> Iterator[tuple[str | None, Changes]]:
     """The image to grade in, if it is a new one, and the changes that belong in it.
 
     What the first build made, such as a compiled program, is made again and never carried over.
     """
     environment = site.task.environment
     if not (environment and environment.rebuild and environment.context and changes.graded):
-        return None, changes
+        yield None, changes
+        return
     original = Path(environment.context)
     origins = _origins(site.pristine, original, environment.withheld)
     places = {name: place for name in changes.graded if (place := _place(name, origins, site))}
@@ -35,18 +37,22 @@ def rebuild(
         [name for name in changes.written if name in places],
         [name for name in changes.deleted if name in places],
     )
-    try:
-        return _build(site, tree, carried, places, logs), carried
-    except Unavailable as error:
-        if error.reason != BUILD_FAILED:
-            raise
-        _build(site, tree, Changes(), {}, None)  # if this fails too, the agent is not to blame
-        raise ChangesDoNotBuild(str(error).partition("\n")[2] or str(error)) from None
+    with ExitStack() as stack:
+        try:
+            image = stack.enter_context(_built(site, tree, carried, places, logs))
+        except Unavailable as error:
+            if error.reason != BUILD_FAILED:
+                raise
+            # If this fails too, the agent is not to blame.
+            stack.enter_context(_built(site, tree, Changes(), {}, None))
+            raise ChangesDoNotBuild(str(error).partition("\n")[2] or str(error)) from None
+        yield image, carried
 
 
-def _build(
+@contextmanager
+def _built(
     site: Site, tree: Path, changes: Changes, places: dict[str, str], logs: Path | None
-) -> str:
+) -> Iterator[str]:
     environment = site.task.environment
     assert environment and environment.context
     with scratch_folder() as context:
@@ -58,7 +64,8 @@ def _build(
         building = images.images_of(site.settings).build_temporary(
             context, **images.build_options(site.task, site.settings, logs and logs / "rebuild.log")
         )
-        return site.cleanup.enter_context(building)
+        with building as image:
+            yield image
 
 
 def _origins(pristine: Path, context: Path, withheld: tuple[str, ...]) -> dict[str, str]:

@@ -1,20 +1,19 @@
 """Gets a task ready, once in a run: its image, and the pristine workspace of its trials."""
 
-import fcntl
 import hashlib
 import pkgutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from paribus.contract import Unavailable
 from paribus.sandbox import Spec, open_sandbox, sandbox_session, scratch_folder
 from paribus.suites.repair import images, leaks, trees
 from paribus.suites.repair.git import GitError, copy_history
+from paribus.suites.repair.once import made_once
 from paribus.suites.repair.settings import Settings
 from paribus.suites.repair.task import Task
 
@@ -34,14 +33,13 @@ class Prepared(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Site:
-    """A task that is ready to run. `folder` is shared by its trials; `cleanup` ends with one."""
+    """A task that is ready to run. `folder` is shared by its trials."""
 
     task: Task
     settings: Settings
     folder: Path
     prepared: Prepared
     hidden: tuple[Path, ...]
-    cleanup: ExitStack
 
     @property
     def pristine(self) -> Path:
@@ -60,40 +58,29 @@ def shared_folder() -> Iterator[Path]:
         yield folder
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    with path.open("ab") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-
-
-@contextmanager
-def open_site(
+def prepare_site(
     task: Task,
     settings: Settings,
     shared: Path,
     log: Path | None = None,
     hidden: tuple[Path, ...] = (),
-) -> Iterator[Site]:
+) -> Site:
     """Raises `Unavailable`; a task that cannot be built is tried only once for each `shared`."""
     folder = shared / hashlib.sha256(f"{task.id}\0{task.digest}".encode()).hexdigest()[:24]
-    record = folder.with_suffix(".json")
-    with locked(folder.with_suffix(".lock")):
-        if record.exists():
-            prepared = msgspec.json.decode(record.read_bytes(), type=Prepared)
-        else:
-            trees.remove(folder)
-            folder.mkdir()
-            try:
-                prepared = _prepare(task, settings, folder, log)
-            except Unavailable as error:
-                prepared = Prepared(failure=(str(error), error.reason))
-            trees.write_whole(record, msgspec.json.encode(prepared))
+
+    def prepare() -> Prepared:
+        trees.remove(folder)
+        folder.mkdir()
+        try:
+            return _prepare(task, settings, folder, log)
+        except Unavailable as error:
+            return Prepared(failure=(str(error), error.reason))
+
+    prepared = made_once(folder.with_suffix(".json"), Prepared, prepare)
     if prepared.failure:
         raise Unavailable(*prepared.failure)
     own = (Path(task.folder),) if task.folder else ()
-    with ExitStack() as cleanup:
-        yield Site(task, settings, folder, prepared, (*own, *hidden), cleanup)
+    return Site(task, settings, folder, prepared, (*own, *hidden))
 
 
 def _prepare(task: Task, settings: Settings, folder: Path, log: Path | None) -> Prepared:

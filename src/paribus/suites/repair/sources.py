@@ -8,6 +8,7 @@ from msgspec import structs
 
 from paribus.contract import Notice
 from paribus.errors import InputError, unknown_name
+from paribus.inputs.paths import user_path
 from paribus.suites.repair.decisions.tasks import decision_tasks
 from paribus.suites.repair.formats import harbor, needle, own, sde_bench
 from paribus.suites.repair.options import Options
@@ -31,7 +32,7 @@ def read_tasks(data: str, options: Options, notes: list[Notice]) -> list[Task]:
 
 def _find_tasks(data: str, options: Options, notes: list[Notice]) -> list[Task]:
     if not data.startswith("builtin:"):
-        return read_folder(Path(data).expanduser(), notes)
+        return read_folder(user_path(data), notes)
     name = data.removeprefix("builtin:")
     if name not in _BUILTINS:
         raise InputError(unknown_name("built-in set of repair tasks", name, _BUILTINS))

@@ -22,9 +22,10 @@ from paribus.suites.repair.options import UNKEYED, Options
 from paribus.suites.repair.players import make_player, preview, why_skipped
 from paribus.suites.repair.recall.briefing import MemoryBriefer
 from paribus.suites.repair.recall.stage import RecallStage
+from paribus.suites.repair.rows import round_measures
 from paribus.suites.repair.sites import shared_folder
 from paribus.suites.repair.task import Task, refuse_columns
-from paribus.suites.repair.trial import Shared, round_measures, run_trial
+from paribus.suites.repair.trial import Shared, run_trial
 
 
 class RepairSuite(Suite):
@@ -44,10 +45,10 @@ class RepairSuite(Suite):
     _has_memory = False
     _gateway: Gateway | None = None
 
-    def __new__(cls, options: Any = None) -> Any:
+    @classmethod
+    def create(cls, options: Any) -> Suite:
         """Scoring retrieval alone shares only the tasks and the options with repairing them."""
-        is_recall = options is not None and options.stage == "recall"
-        return RecallStage(options) if is_recall else super().__new__(cls)
+        return RecallStage(options) if options.stage == "recall" else cls(options)
 
     @cached_property
     def _models(self) -> ModelTable:
@@ -67,9 +68,7 @@ class RepairSuite(Suite):
         self._has_past = any(task.past for task in tasks)
         if self.options.sandbox == "none":
             notes.append(UNSANDBOXED)
-        return [
-            Case(task.id, task.prompt, task, task.tags, task.cluster, task.digest) for task in tasks
-        ]
+        return [task.as_case() for task in tasks]
 
     def scoring(self) -> Scoring:
         return repair_scoring(
@@ -81,8 +80,7 @@ class RepairSuite(Suite):
         )
 
     def skip_reason(self, arm: Arm, model: str | None) -> str | None:
-        """Also learns whether the run needs the gateway."""
-        self._learn_memory(arm)
+        self._check_memory(arm)
         try:
             player = preview(arm, model, self._models)
         except NoRoute as refusal:
@@ -90,12 +88,14 @@ class RepairSuite(Suite):
         agent = player and player.agent
         if model is None and isinstance(agent, Harness) and agent.needs_model:
             raise InputError(f'arm "{arm.label}" needs a model; give it with --model PROVIDER/NAME')
-        reason = why_skipped(player, model, self._models, self._rounds > 0)
-        if model is not None and reason is None and not (player and player.is_control):
-            self._calls_models = True
-        return reason
+        return why_skipped(player, model, self._models, self._rounds > 0)
 
-    def _learn_memory(self, arm: Arm) -> None:
+    def enrol(self, arm: Arm, model: str | None) -> None:
+        player = preview(arm, model, self._models)
+        self._calls_models |= model is not None and not (player and player.is_control)
+        self._has_memory |= split_memory(arm)[1] is not None
+
+    def _check_memory(self, arm: Arm) -> None:
         if names_a_memory(arm):
             raise InputError(
                 f'arm "{arm.label}" is a memory: give it to an agent with --set '
@@ -109,7 +109,6 @@ class RepairSuite(Suite):
                 f'arm "{arm.label}" has a memory, but these tasks have no past to remember; '
                 "use --data builtin:decisions, or tasks in sde-bench's format"
             )
-        self._has_memory = True
 
     def brief(self, case: Case) -> Any:
         """The worker grades too, so it gets the whole task. Its arm gets only an `Assignment`."""

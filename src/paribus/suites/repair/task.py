@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from paribus.contract import Case
 from paribus.errors import InputError
 
 DEFAULT_PROMPT = (
@@ -115,6 +116,9 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     past: str | None = None
     #: What `builder` and `past` read on this machine.
     inputs: tuple[str, ...] = ()
+
+    def as_case(self) -> Case:
+        return Case(self.id, self.prompt, self, self.tags, self.cluster, self.digest)
 
     def host_paths(self) -> list[Path]:
         """The files and folders that a trial reads, none of them inside another."""

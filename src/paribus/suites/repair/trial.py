@@ -14,18 +14,19 @@ from paribus.sandbox import Spec
 from paribus.suite import Trial
 from paribus.suites.repair.arms import Control
 from paribus.suites.repair.git import GitError
-from paribus.suites.repair.grading import Verdict, grade
+from paribus.suites.repair.grading import grade
 from paribus.suites.repair.options import Options
 from paribus.suites.repair.players import Player
 from paribus.suites.repair.prompts import Prompt, feedback, first_prompt
 from paribus.suites.repair.recall.briefing import NothingToKnow
 from paribus.suites.repair.rewards import NoReward
+from paribus.suites.repair.rows import conditions, round_measures, scored
 from paribus.suites.repair.shifts import NO_USAGE, Shift
-from paribus.suites.repair.sites import Site, open_site
+from paribus.suites.repair.sites import Site, prepare_site
 from paribus.suites.repair.task import Task
-from paribus.suites.repair.workspaces import Workspace, open_workspace
-
-_LISTED_PATHS = 20
+from paribus.suites.repair.verdict import Verdict
+from paribus.suites.repair.workspaces import open_workspace
+from paribus.text import storable
 
 
 @dataclass(frozen=True)
@@ -53,17 +54,6 @@ def run_trial(player: Player, options: Options, task: Task, trial: Trial) -> Gra
     return structs.replace(outcome, witnesses=(*outcome.witnesses, *files))
 
 
-def round_measures(cap: int, rounds_taken: int, resolved: bool) -> dict[str, Any]:
-    """A task that is never solved counts as the cap plus one."""
-    if not cap:
-        return {}
-    return {
-        "interventions": rounds_taken if resolved else cap + 1,
-        "censored": not resolved,
-        "first_try": resolved and not rounds_taken,
-    }
-
-
 class _Attempt:
     def __init__(self, player: Player, options: Options, task: Task, trial: Trial, logs: Path):
         self._player, self._options, self._task, self._trial = player, options, task, trial
@@ -74,7 +64,7 @@ class _Attempt:
         }
 
     def failed(self, status: Status, reason: str, error: Exception) -> Grade:
-        detail = str(error).encode(errors="backslashreplace").decode()
+        detail = storable(str(error))
         measures = self._measures | {"stop_reason": reason}
         return Grade(status=status, reason=reason, detail=detail, measures=measures)
 
@@ -83,13 +73,13 @@ class _Attempt:
         if isinstance(agent, Control) and agent(task.sealed) is None:
             return Grade(status=Status.NO_TRUTH, reason=agent.lacking)
         build_log, hidden = self.logs / "build.log", (trial.run_folder,)
-        with open_site(task, self._options, trial.shared.folder, build_log, hidden) as site:
-            if isinstance(agent, Control):
-                return self._apply(agent, site)
-            prompt = first_prompt(task, self._options)
-            if self._player.briefer:
-                prompt = self._player.briefer(prompt, task, self.logs, trial.timeout)
-            return self._work(agent, site, prompt)
+        site = prepare_site(task, self._options, trial.shared.folder, build_log, hidden)
+        if isinstance(agent, Control):
+            return self._apply(agent, site)
+        prompt = first_prompt(task, self._options)
+        if self._player.briefer:
+            prompt = self._player.briefer(prompt, task, self.logs, trial.timeout)
+        return self._work(agent, site, prompt)
 
     def _spec(self, seconds: float, **needs: Any) -> Spec:
         limits = structs.replace(self._options.test_limits(self._task), seconds=seconds)
@@ -135,39 +125,3 @@ class _Attempt:
     def _scored(self, verdict: Verdict, taken: int) -> Grade:
         rounds = round_measures(self._options.rounds(self._task), taken, verdict.resolved)
         return scored(verdict, self._measures | rounds)
-
-
-def conditions(workspace: Workspace) -> dict[str, Any]:
-    """What the trial ran under, for its row."""
-    box, site = workspace.box, workspace.site
-    test_seconds = site.settings.test_limits(site.task).seconds
-    optional = {
-        "image": site.prepared.image,
-        "withheld": list(site.prepared.withheld),
-        "kept": box.kept,
-    }
-    return {
-        "sandbox": box.name,
-        "limits": {**structs.asdict(box.spec.limits), "test_seconds": test_seconds},
-        "limits_enforced": list(box.enforced),
-        **{name: value for name, value in optional.items() if value},
-    }
-
-
-def scored(verdict: Verdict, measures: dict[str, Any]) -> Grade:
-    """The grader's measures are laid over the arm's, so that no claim of its own can stand."""
-    graded = {
-        "resolved": verdict.resolved,
-        "tampered": bool(verdict.tampered),
-        "files_changed": len(verdict.changed),
-        **({"rewards": verdict.rewards} if verdict.rewards else {}),
-    }
-    paths = [f"tampered: {name}" for name in verdict.tampered[:_LISTED_PATHS]]
-    paths += [f"not graded: {name}" for name in verdict.left_out[:_LISTED_PATHS]]
-    return Grade(
-        structural_err=0.0 if verdict.resolved else 1.0,
-        residue_buckets=verdict.residue,
-        witnesses=tuple(path.encode(errors="backslashreplace").decode() for path in paths),
-        measures=measures | graded,
-        detail=verdict.summary.encode(errors="backslashreplace").decode() or None,
-    )

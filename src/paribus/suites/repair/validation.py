@@ -16,11 +16,12 @@ from paribus.sandbox import UNSANDBOXED, scratch_folder
 from paribus.suites.repair import leaks
 from paribus.suites.repair.changes import find_changes
 from paribus.suites.repair.git import GitError
-from paribus.suites.repair.grading import Verdict, grade, grade_tree
+from paribus.suites.repair.grading import grade, grade_tree
 from paribus.suites.repair.rewards import NoReward
 from paribus.suites.repair.settings import Settings
-from paribus.suites.repair.sites import Site, open_site, shared_folder
+from paribus.suites.repair.sites import Site, prepare_site, shared_folder
 from paribus.suites.repair.task import Task
+from paribus.suites.repair.verdict import Verdict
 from paribus.suites.repair.workspaces import is_script, open_workspace, patched
 
 _OUTPUT_CHARACTERS = 400
@@ -35,8 +36,8 @@ def validate_tasks(
     def problems_of(task: Task) -> list[Problem]:
         found: list[_Finding] = []
         try:
-            with open_site(task, settings, shared) as site:
-                found.extend(_Validator(site, stop).findings())
+            site = prepare_site(task, settings, shared)
+            found.extend(_Validator(site, stop).findings())
         except Unavailable as error:
             found.append((error.reason, str(error)))
         except NoReward as error:

@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
 def records(path: Path, shape: type[T], headerless: Sequence[str] = ()) -> Iterator[tuple[int, T]]:
     """Each row of a table with its line, as a Struct that names the fields to read."""
     fields = [Field(one.name, required=one.required) for one in msgspec.structs.fields(shape)]  # type: ignore[arg-type]
-    table = read_table(path, fields, {}, headerless)
+    table = read_table(path, fields, None, headerless)
     for line, row in table:
         yield line, converted(row, shape, table.place(line))
 

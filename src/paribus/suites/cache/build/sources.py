@@ -1,6 +1,5 @@
 """Finds public data sets in a folder, and takes each one's quota of pairs."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paribus.errors import InputError
+from paribus.inputs.paths import files_under
 from paribus.suites.cache import schema
 from paribus.suites.cache.build import public_text, public_tools
 from paribus.suites.cache.build.pairs import Row, make_row
@@ -58,11 +58,7 @@ def source_rows(folder: Path) -> dict[str, list[Row]]:
 
 
 def _files(folder: Path) -> list[tuple[str, Path]]:
-    paths = [
-        Path(parent, name)
-        for parent, _, names in os.walk(folder, followlinks=True)
-        for name in names
-    ]
+    paths = files_under(folder)
     top = folder.resolve().name
     return sorted((f"{top}/{path.relative_to(folder).as_posix()}".lower(), path) for path in paths)
 

@@ -15,7 +15,7 @@ from urllib.request import urlopen
 
 from paribus.contract import Unavailable
 from paribus.suites.repair import trees
-from paribus.suites.repair.sites import locked
+from paribus.suites.repair.once import locked
 
 VERSION = "26.0.0"
 ARCHIVE = f"boltons-{VERSION}.tar.gz"

@@ -75,12 +75,7 @@ def _commit_noise(options: Options) -> list[Item]:
 
 
 def read_commits(path: Path) -> list[Item]:
-    try:
-        table = read_table(path, _FIELDS)
-    except InputError as error:
-        problem, advice, _ = str(error).partition("Say which to use with --column")
-        # That flag is for --data, so it is no remedy here.
-        raise InputError(problem + ('Name that column "subject"' if advice else "")) from None
+    table = read_table(path, _FIELDS)
     items: list[Item] = []
     for line, row in table:
         try:

@@ -23,6 +23,7 @@ from paribus.errors import InputError
 from paribus.experiment import Arm
 from paribus.memory.choice import NONE, ORACLE, check_name, choose, split_memory
 from paribus.memory.consulting import Answer
+from paribus.metrics import milliseconds
 from paribus.suite import Suite, Trial
 from paribus.suites.repair.metrics import DECISION_TAGS, MEMORY_METRICS
 from paribus.suites.repair.options import UNKEYED, Options
@@ -34,11 +35,6 @@ _ORACLE_ARM = "paribus.suites.repair.arms:Oracle"
 _AGENTS = ("cmd:", "paribus.agents.", "paribus.suites.repair.arms:")
 
 
-def _milliseconds(name: str, measure: str, percentile: float) -> Metric:
-    details: dict[str, Any] = {"kind": "percentile", "unit": "ms", "bounds": None}
-    return Metric(name=name, of=(measure,), percentile=percentile, better="lower", **details)
-
-
 _SCORING = Scoring(
     metrics=(
         structs.replace(ACCURACY, compared=False),
@@ -46,9 +42,9 @@ _SCORING = Scoring(
         Metric(name="reciprocal_rank", of=("reciprocal_rank",), compared=True),
         Metric(name="decision_surfaced", of=("memory_has_decision",)),
         *MEMORY_METRICS,
-        _milliseconds("latency_p50_ms", "memory_recall_ms", 50),
-        _milliseconds("latency_p95_ms", "memory_recall_ms", 95),
-        _milliseconds("ingest_p50_ms", "memory_ingest_ms", 50),
+        milliseconds("latency_p50_ms", "memory_recall_ms", 50),
+        milliseconds("latency_p95_ms", "memory_recall_ms", 95),
+        milliseconds("ingest_p50_ms", "memory_ingest_ms", 50),
     ),
     primary="recall_at_k",
     slices=DECISION_TAGS,
@@ -72,7 +68,7 @@ class RecallStage(Suite):
                 f"{data}: these tasks have no past to recall; "
                 "use --data builtin:decisions, or tasks in sde-bench's format"
             )
-        return [Case(one.id, one.prompt, one, one.tags, one.cluster, one.digest) for one in tasks]
+        return [task.as_case() for task in tasks]
 
     def scoring(self) -> Scoring:
         return _SCORING

@@ -1,22 +1,20 @@
-"""Whole JSON and TOML documents."""
+"""Whole JSON documents."""
 
 import json
 import math
 import re
-import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from paribus.errors import InputError
 from paribus.inputs import limits
+from paribus.inputs.limits import TOO_DEEP, is_too_deep
 from paribus.inputs.text import read_text
 
 _WHITESPACE = re.compile(r"\s*")
 _JSON_TOKENS = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[\[\]{}]|[-+.\w]+')
-_TOML_POSITION = re.compile(r"(.*) \(at line (\d+), column (\d+)\)", re.DOTALL)
 _SURROGATES = re.compile(r"[\ud800-\udfff]")
-_TOO_DEEP = f"values are nested more than {limits.NESTING} levels deep; flatten them"
 
 
 def read_json(path: Path) -> Any:
@@ -28,26 +26,6 @@ def read_json(path: Path) -> Any:
     if second := next(values, None):
         raise InputError(f"{path}, line {second[0]}: a second JSON value starts here; keep one")
     return first[1]
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    """Read a TOML file."""
-    text = read_text(path)
-    try:
-        document = tomllib.loads(text)
-    except RecursionError:
-        raise InputError(f"{path}: {_TOO_DEEP}") from None
-    except ValueError as error:
-        problem, line = str(error), text.rstrip().count("\n") + 1
-        if position := _TOML_POSITION.fullmatch(problem):
-            problem, line = f"{position[1]} at column {position[3]}", int(position[2])
-        raise InputError(
-            f"{path}, line {line}: not valid TOML ({problem}); text needs straight quotes, "
-            "single ones if it has a backslash, and a key may be set once"
-        ) from error
-    if _is_too_deep(document):
-        raise InputError(f"{path}: {_TOO_DEEP}")
-    return document
 
 
 def parse_json_values(
@@ -73,8 +51,8 @@ def parse_json_values(
         start = next_start
         try:
             value, end = decoder.raw_decode(text, start)
-            if _is_too_deep(value):
-                raise ValueError(_TOO_DEEP)
+            if is_too_deep(value):
+                raise ValueError(TOO_DEEP)
             if text.find("\\u", start, end) >= 0:
                 json.dumps(value, ensure_ascii=False).encode()
         except json.JSONDecodeError as error:
@@ -115,21 +93,6 @@ def _finite_float(digits: str) -> float:
     return number
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(limits.NESTING):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if isinstance(child, dict | list)
-        ]
-        if not level:
-            return False
-    return True
-
-
 def _locate_refusal(text: str, start: int, allow_nan: bool) -> tuple[int, str]:
     """Find what was refused in well-formed JSON, since the decoder's hooks get no position."""
     open_keys: list[set[str]] = []
@@ -138,7 +101,7 @@ def _locate_refusal(text: str, start: int, allow_nan: bool) -> tuple[int, str]:
         if token in "[{":
             open_keys.append(set())
             if len(open_keys) > limits.NESTING:
-                return match.start(), _TOO_DEEP
+                return match.start(), TOO_DEEP
         elif token in "]}":
             del open_keys[-1:]
         elif problem := _token_problem(match[1] or token, allow_nan):
@@ -148,7 +111,7 @@ def _locate_refusal(text: str, start: int, allow_nan: bool) -> tuple[int, str]:
             if key in open_keys[-1]:
                 return match.start(), f'the key "{key}" appears twice in one object; keep one'
             open_keys[-1].add(key)
-    return start, _TOO_DEEP
+    return start, TOO_DEEP
 
 
 def _token_problem(token: str, allow_nan: bool) -> str | None:

@@ -1,0 +1,34 @@
+"""The metrics that several suites declare, and the choice of a primary one."""
+
+from typing import Any
+
+from paribus.contract import Metric, Scoring
+from paribus.errors import InputError, unknown_name
+
+
+def amount(name: str, measure: str | None = None, **details: Any) -> Metric:
+    """A figure with no upper bound, of which less is better."""
+    details = {"unit": "number", "bounds": None} | details
+    return Metric(name=name, of=(measure or name,), better="lower", **details)
+
+
+def milliseconds(name: str, measure: str, percentile: float = 50.0) -> Metric:
+    return amount(name, measure, kind="percentile", percentile=percentile, unit="ms")
+
+
+LATENCY = tuple(milliseconds(f"latency_p{q}_ms", "latency_ms", q) for q in (50, 95, 99))
+TOTAL_COST = amount("cost_usd", kind="total", unit="usd")
+#: From the `latency_ms` that paribus measures, and from a `cost_usd` that a suite records.
+LATENCY_AND_COST = (
+    *LATENCY,
+    TOTAL_COST,
+    amount("cost_usd_per_1000", "cost_usd", scale=1000, unit="usd"),
+)
+
+
+def primary_metric(scoring: Scoring, name: str | None) -> Metric:
+    """The metric that the user named, or else the suite's own choice."""
+    comparable = {metric.name: metric for metric in scoring.metrics if metric.comparable}
+    if name is not None and name not in comparable:
+        raise InputError(unknown_name("primary metric", name, comparable))
+    return comparable[name or scoring.primary]
