@@ -2,21 +2,24 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
-from support import ROOT
+from paribus.cli.main import cli
+from support import ROOT, code_blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 INTERPRETERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
 
 
 def examples(page):
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+    blocks = code_blocks(page)
     return [(language, code) for language, code in blocks if language in INTERPRETERS]
 
 
@@ -42,6 +45,26 @@ def test_the_examples_of_a_page_run_in_order(project, page, request):
         shutil.copy(request.getfixturevalue("public_data") / "repair/needle-scores.tar.gz", ".")
     for language, code in examples(page):
         run(project, [*INTERPRETERS[language], code])
+
+
+def commands_needing_more():
+    """The `paribus` commands of the blocks that cannot run here as they stand."""
+    for page in PAGES:
+        for language, code in code_blocks(page):
+            lines = code.replace("\\\n", "").splitlines() if language == "console" else ()
+            for line in (line.removeprefix("$ ") for line in lines):
+                if line.startswith("paribus "):
+                    yield pytest.param(shlex.split(line)[1:], id=f"{page.name}: {line[8:60]}")
+
+
+@pytest.mark.parametrize("words", list(commands_needing_more()))
+def test_a_command_that_needs_a_provider_or_a_checkout_is_well_formed(project, words):
+    name, *arguments = words
+    with click.Context(cli) as context:
+        cli.get_command(context, name).make_context(name, arguments)
+    if name == "run" and not re.search("path/to|build/|sde-bench", " ".join(words)):
+        shutil.copytree(ROOT / "examples", "examples")
+        assert "to run" in project.paribus([*words, "--dry-run"]).stdout
 
 
 def anchors(page):

@@ -22,6 +22,8 @@ CRASH_REASONS = frozenset(
     {"exception", "timeout", "died", "bad_output", "prompt_mismatch", HARNESS_ERROR}
 )
 
+#: The reason of a trial that the run's cost cap kept from starting.
+COST_CAP = "cost_cap"
 #: The measures that add up to what a run has spent.
 SPEND_MEASURES = ("cost_usd", "judge_cost_usd")
 #: In an agent's words, a sign that it found or looked for what it must not see.

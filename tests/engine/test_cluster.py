@@ -12,7 +12,7 @@ import pytest
 
 from repair_support import FIX, PLAIN, write_task
 from sandbox_support import require_bubblewrap
-from support import PARIBUS, ROOT, is_alive, wait_until
+from support import PARIBUS, ROOT, code_blocks, is_alive, wait_until
 
 DASK = str(Path(sys.executable).parent / "dask")
 ADDRESS = "tcp://127.0.0.1:8786"
@@ -206,3 +206,16 @@ def test_the_cost_cap_holds_across_workers_and_resumes(project, cluster):
         rows = project.results("far")
         assert {row.reason for row in rows} == {None, "cost_cap"}
         assert cap <= sum(row.measures.get("cost_usd") or 0 for row in rows) <= cap + 1
+
+
+def test_the_manuals_local_cluster_runs_as_written(project, cluster):
+    (script,) = (code for kind, code in code_blocks(ROOT / "docs/cluster.md") if kind == "console")
+    # Its own network frees the port, and its own process table ends what it leaves running.
+    alone = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    shell = ["bash", "-ec", f"ip link set lo up\n{script}"]
+    path = f"{Path(DASK).parent}:{os.environ['PATH']}"
+    environment = cluster.environment | {"PATH": path}
+    ran = subprocess.run([*alone, *shell], env=environment, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr
+    (folder,) = (project.folder / "runs").iterdir()
+    assert project.json(f"compare {folder}")["remaining"] == 0

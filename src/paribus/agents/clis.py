@@ -25,6 +25,7 @@ def _litellm(spell: Spell) -> dict[str, str]:
 
 class Claude(Driver):
     name = program = "claude"
+    installer = "npm install -g @anthropic-ai/claude-code"
     wire = "anthropic"
     environment: ClassVar = {
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -54,6 +55,7 @@ class Claude(Driver):
 
 class Codex(Driver):
     name = program = "codex"
+    installer = "npm install -g @openai/codex"
     wire = "responses"
 
     def launch(self, spell: Spell) -> Launch:
@@ -88,6 +90,7 @@ class Codex(Driver):
 
 class Gemini(Driver):
     name = program = "gemini"
+    installer = "npm install -g @google/gemini-cli"
     wire = "gemini"
     # It would otherwise start a second copy of itself, with a larger heap.
     environment: ClassVar = {"GEMINI_CLI_NO_RELAUNCH": "true"}
@@ -118,6 +121,7 @@ class Gemini(Driver):
 
 class OpenCode(Driver):
     name = program = "opencode"
+    installer = "npm install -g opencode-ai"
     environment: ClassVar = {
         f"OPENCODE_DISABLE_{feature}": "1"
         for feature in ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
@@ -142,6 +146,7 @@ class OpenCode(Driver):
 
 class Kimi(Driver):
     name = program = "kimi"
+    installer = "npm install -g @moonshot-ai/kimi-code"
     environment: ClassVar = {
         "KIMI_DISABLE_TELEMETRY": "1",
         "KIMI_CODE_NO_AUTO_UPDATE": "1",
@@ -161,6 +166,7 @@ class Kimi(Driver):
 
 class Vibe(Driver):
     name = program = "vibe"
+    installer = "uv tool install --python 3.12 mistral-vibe"
 
     def launch(self, spell: Spell) -> Launch:
         model = spell.model
@@ -183,6 +189,7 @@ class Vibe(Driver):
 
 class Aider(Driver):
     name = program = "aider"
+    installer = "uv tool install --python 3.12 aider-chat"
     environment: ClassVar = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "AIDER_ANALYTICS": "false"}
 
     def launch(self, spell: Spell) -> Launch:
@@ -216,6 +223,7 @@ class Aider(Driver):
 
 class MiniSweAgent(Driver):
     name, program = "mini-swe-agent", "mini"
+    installer = "uv tool install mini-swe-agent"
     cannot_continue = "mini-swe-agent cannot continue a conversation"
     version_arguments = ("--help",)
     environment: ClassVar = {

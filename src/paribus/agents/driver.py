@@ -48,6 +48,8 @@ class Driver(Harness):
 
     name: ClassVar[str]
     program: ClassVar[str]
+    #: The command that installs it.
+    installer: ClassVar[str]
     wire: ClassVar[WireName] = "chat"
     version_arguments: ClassVar[tuple[str, ...]] = ("--version",)
     #: What it needs to start quietly and offline.

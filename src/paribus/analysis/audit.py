@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from paribus.analysis.columns import Ints
 from paribus.analysis.comparisons import Comparison
 from paribus.analysis.figures import ArmFigures
+from paribus.analysis.labels import Ints
 from paribus.analysis.trial_audit import audit_trials
 from paribus.analysis.units import Design
 from paribus.contract import ACCURACY, CRASH_REASONS, HARNESS_ERROR, Notice, Status

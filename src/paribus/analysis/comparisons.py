@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from paribus.analysis import stats
-from paribus.analysis.columns import UNAVAILABLE, Ints
+from paribus.analysis.labels import UNAVAILABLE, Ints
 from paribus.analysis.stats.distributions import ALPHA
 from paribus.analysis.units import Design, Units
 from paribus.contract import Metric

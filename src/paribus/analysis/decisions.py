@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.analysis.columns import Floats, Ints, Labels
+from paribus.analysis.labels import Floats, Ints, Labels
 from paribus.analysis.stats import Estimate, estimate_ratio
 from paribus.contract import Result, Status
 from paribus.errors import InputError, unknown_name

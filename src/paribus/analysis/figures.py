@@ -4,7 +4,8 @@ import numpy as np
 from msgspec import Struct
 
 from paribus.analysis import stats
-from paribus.analysis.columns import SCORED, STATUSES, Columns, Ints
+from paribus.analysis.columns import Columns
+from paribus.analysis.labels import SCORED, STATUSES, Ints
 from paribus.analysis.stats import Estimate
 from paribus.analysis.units import Design
 from paribus.contract import Metric

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from paribus.analysis.columns import CRASH, UNAVAILABLE, Columns, Ints
+from paribus.analysis.columns import Columns
+from paribus.analysis.labels import CRASH, UNAVAILABLE, Ints
 
 
 def by_interest(columns: Columns, faults_first: bool = False) -> Ints:

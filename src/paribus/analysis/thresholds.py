@@ -8,8 +8,8 @@ import numpy as np
 from msgspec import Struct
 from scipy import special
 
-from paribus.analysis.columns import Floats
 from paribus.analysis.decisions import Decisions, Series, read_decisions
+from paribus.analysis.labels import Floats
 from paribus.analysis.stats import Estimate
 from paribus.analysis.stats.distributions import ALPHA, Z
 from paribus.contract import Notice

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.analysis.columns import SCORED, Columns, Ints
+from paribus.analysis.columns import Columns
+from paribus.analysis.labels import SCORED, Ints
 from paribus.analysis.units import Design
 from paribus.contract import ACCURACY, Notice
 from paribus.text import some_of

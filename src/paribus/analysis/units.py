@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.analysis.columns import Columns, Floats, Ints, Labels
+from paribus.analysis.columns import Columns
+from paribus.analysis.labels import Floats, Ints, Labels
 from paribus.contract import Metric
 from paribus.errors import InputError, unknown_name
 

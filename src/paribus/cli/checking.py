@@ -43,7 +43,7 @@ def gate(
 ) -> None:
     """Exit 1 if a run has regressed from a baseline."""
     from paribus.analysis import gate as gating
-    from paribus.analysis.canonical import load_canonical
+    from paribus.analysis.canonical_loading import load_canonical
     from paribus.reports.files import writing_text
     from paribus.reports.gate import gate_document, gate_tests
     from paribus.reports.junit import write_junit

@@ -1,16 +1,9 @@
 """`paribus doctor`."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
-
 import click
 
 from paribus.cli.output import json_flag, print_blocks, print_json
 from paribus.errors import InputError
-
-if TYPE_CHECKING:
-    from paribus.reports.document import Block
-    from paribus.sandbox.diagnosis import Diagnosis
 
 
 @click.command()
@@ -21,7 +14,8 @@ def doctor(image: str | None, as_json: bool) -> None:
     import msgspec
 
     from paribus.contract import Unavailable
-    from paribus.sandbox.diagnosis import diagnose
+    from paribus.diagnosis import diagnose
+    from paribus.reports.diagnosis import diagnosis_document
     from paribus.sandbox.images import BASE_IMAGE_FOLDER
 
     try:
@@ -31,22 +25,5 @@ def doctor(image: str | None, as_json: bool) -> None:
     if as_json:
         print_json(msgspec.structs.asdict(found) | {"base_image_folder": str(BASE_IMAGE_FOLDER)})
     else:
-        print_blocks(_document(found))
+        print_blocks(diagnosis_document(found))
         click.echo(f"\nThe base image's Dockerfile is in {BASE_IMAGE_FOLDER}")
-
-
-def _document(found: "Diagnosis") -> Iterator["Block"]:
-    from paribus.reports.document import Table
-
-    groups = {
-        "Sandboxes": found.sandboxes,
-        "Toolchains": found.toolchains,
-        "Agent CLIs": found.agents,
-        "Extras": found.extras,
-    }
-    for title, checks in groups.items():
-        rows = [
-            (one.name, "yes" if one.ok else "no", "; ".join(filter(None, (one.detail, one.remedy))))
-            for one in checks
-        ]
-        yield Table(title, ("", "", ""), rows, text_columns=3)

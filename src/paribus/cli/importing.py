@@ -1,18 +1,11 @@
 """`paribus import`."""
 
-import shlex
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from paribus.cli.flags import assignment_flag
 from paribus.cli.output import json_flag, print_blocks, print_json, print_warnings
-
-if TYPE_CHECKING:
-    from paribus.importers.storing import Account
-    from paribus.reports.document import Block
 
 _PATH = click.Path(path_type=Path, readable=False)
 
@@ -43,6 +36,7 @@ def import_(
     FORMAT is needle, inspect, promptfoo or table.
     """
     from paribus.importers.formats import import_results
+    from paribus.reports.importing import account_document
 
     account = import_results(
         format_name, path, out, columns=columns, score=score, across_models=across_models
@@ -50,20 +44,5 @@ def import_(
     if as_json:
         print_json(account)
     else:
-        print_blocks(_account_document(account))
+        print_blocks(account_document(account))
     print_warnings(account.warnings)
-
-
-def _account_document(account: "Account") -> Iterator["Block"]:
-    from paribus.contract import Status
-    from paribus.reports.document import Paragraph, Table
-    from paribus.reports.wording import counted
-
-    sizes = [counted(account.cases, "case"), counted(len(account.arms), "arm")]
-    sizes += [counted(len(account.models), "model")] * bool(account.models)
-    sizes += [counted(account.repeats, "repeat")] * (account.repeats > 1)
-    yield Paragraph(f"Imported {counted(account.rows, 'row')}: {', '.join(sizes)}.", "strong")
-    shown = [one for one in Status if any(counts[one] for counts in account.arms.values())]
-    rows = [[arm, *(f"{counts[one]:,}" for one in shown)] for arm, counts in account.arms.items()]
-    yield Table("", ("arm", *shown), rows)
-    yield Paragraph(f"For the verdict: paribus compare {shlex.quote(account.run)}", "quiet")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from paribus.contract import Notice
+from paribus.contract import COST_CAP, Notice
 from paribus.errors import InputError
 from paribus.gateway import control
 from paribus.gateway.account import Account
@@ -24,7 +24,7 @@ from paribus.redaction import REDACTED
 _SHORTEST_SECRET = 8
 # A client may hang up on a stream's last event, a moment before the provider ends it.
 _GRACE_SECONDS = 1.0
-_NOT_THE_PROVIDERS = ("cost_cap", "replay_missing", "gateway_error")
+_NOT_THE_PROVIDERS = (COST_CAP, "replay_missing", "gateway_error")
 
 
 def _way(endpoint: Endpoint) -> tuple[str, str, str]:
@@ -130,8 +130,8 @@ class Books:
             f"The run has reached its cost cap of ${cap:g}, so its other trials were not run; "
             'raise "max_run_cost_usd" and run it again to finish them.'
         )
-        self.notify("cost_cap", "", message)
-        return Outage("cost_cap", message)
+        self.notify(COST_CAP, "", message)
+        return Outage(COST_CAP, message)
 
     def _key_problem(self, endpoint: Endpoint) -> Outage | None:
         key, names = self.key(endpoint), " or ".join(endpoint.key_variables)

@@ -11,7 +11,8 @@ from paribus.gateway.books import Books
 from paribus.gateway.calls import BadCall, Call, below_version, find_wire, tokens_offered
 from paribus.gateway.failures import Rejection
 from paribus.gateway.records import Outage
-from paribus.gateway.relay import Relay, refusal, refusal_of_ended
+from paribus.gateway.refusals import refusal, refusal_of_ended
+from paribus.gateway.relay import Relay
 from paribus.gateway.transcripts import Exchange
 from paribus.gateway.wires import WIRES
 

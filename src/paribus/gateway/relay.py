@@ -20,22 +20,11 @@ from paribus.gateway.calls import Call
 from paribus.gateway.delivery import Delivery
 from paribus.gateway.failures import ProviderFailure, judge
 from paribus.gateway.records import Outage
+from paribus.gateway.refusals import refusal, refusal_of_ended
 from paribus.gateway.replay import Recording
 from paribus.gateway.transcripts import Exchange
-from paribus.gateway.wires.base import Wire
 
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 60.0
-
-
-def refusal(wire: Wire, status: int, code: str, message: str) -> web.Response:
-    body = wire.error(status, code, f"paribus gateway: {message}")
-    return web.json_response(body, status=status, headers={"x-should-retry": "false"})
-
-
-def refusal_of_ended(wire: Wire, account: Account) -> web.Response:
-    """Always a 400: agents would retry a 429 or a 500 for minutes."""
-    code = account.outage.reason if account.outage else str(account.ended)
-    return refusal(wire, 400, code, account.why_ended)
 
 
 @cache

@@ -7,14 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct, field
 
 from paribus.contract import HARNESS_ERROR, Case, Grade, Notice, Status
 from paribus.errors import InputError, unknown_name
 from paribus.importers.batch import Batch, Trial, require_share, scored
 from paribus.importers.documents import (
-    Amount,
-    Count,
     fingerprint,
     parse,
     plain_tags,
@@ -22,6 +19,7 @@ from paribus.importers.documents import (
     short_name,
 )
 from paribus.importers.faults import outage_in
+from paribus.importers.promptfoo_file import Grading, Options, Response, ResultsFile, Row, Usage
 from paribus.inputs.text import read_text
 
 _FAILED_ASSERTION, _ERROR = 1, 2
@@ -35,75 +33,9 @@ _TIMED_OUT = re.compile(r"Evaluation timed out")
 _NEVER_RAN = re.compile(r"Evaluation exceeded max duration")
 
 
-class _Named(Struct):
-    id: str | None = None
-    label: str | None = None
-
-
-class _Test(Struct):
-    description: str | None = None
-    vars: dict[str, Any] | None = None
-    assertions: list[dict[str, Any]] | None = field(default=None, name="assert")
-    metadata: dict[str, Any] | None = None
-
-
-class _Usage(Struct):
-    prompt: Count | None = None
-    completion: Count | None = None
-
-
-class _Response(Struct, rename="camel"):
-    output: Any = None
-    error: Any = None
-    cached: bool | None = None
-    cost: Amount | None = None
-    token_usage: _Usage | None = None
-
-
-class _Grading(Struct, rename="camel"):
-    passed: bool | None = field(default=None, name="pass")
-    reason: Any = None
-    metadata: dict[str, Any] | None = None
-    component_results: list["_Grading"] | None = None
-
-
-class _Row(Struct, rename="camel"):
-    success: bool
-    prompt_idx: int
-    test_idx: int
-    prompt: _Named
-    provider: _Named
-    test_case: _Test
-    score: float | None = None
-    named_scores: dict[str, float | None] | None = None
-    error: str | None = None
-    failure_reason: int | None = None
-    response: _Response | None = None
-    grading_result: _Grading | None = None
-    latency_ms: Amount | None = None
-
-
-class _Results(Struct):
-    results: list[_Row]
-
-
-class _Config(Struct):
-    tests: Any = None
-
-
-class _Options(Struct):
-    repeat: Count | None = None
-
-
-class _File(Struct, rename="camel"):
-    results: _Results
-    config: _Config = field(default_factory=_Config)
-    runtime_options: _Options | None = None
-
-
 def read_promptfoo(path: Path, score: str | None, across_models: bool) -> Batch:
     kind = "what `promptfoo eval --output FILE.json` writes"
-    file = shaped(parse(read_text(path), str(path)), _File, str(path), kind)
+    file = shaped(parse(read_text(path), str(path)), ResultsFile, str(path), kind)
     rows = file.results.results
     if not rows:
         raise InputError(f"{path}: holds no results; run the evaluation again")
@@ -127,10 +59,10 @@ def read_promptfoo(path: Path, score: str | None, across_models: bool) -> Batch:
     return batch
 
 
-def _tests_not_run(file: _File) -> Iterator[Notice]:
+def _tests_not_run(file: ResultsFile) -> Iterator[Notice]:
     """An evaluation stops early on some errors, and its results do not say so."""
     listed = len(file.config.tests) if isinstance(file.config.tests, list) else 0
-    planned = listed * ((file.runtime_options or _Options()).repeat or 1)
+    planned = listed * ((file.runtime_options or Options()).repeat or 1)
     ran = len({row.test_idx for row in file.results.results})
     if ran < planned:
         yield Notice(
@@ -141,7 +73,7 @@ def _tests_not_run(file: _File) -> Iterator[Notice]:
 
 
 def _columns(
-    rows: Sequence[_Row], across_models: bool
+    rows: Sequence[Row], across_models: bool
 ) -> dict[int, tuple[str, str | None, dict[str, Any]]]:
     """The arm, model and settings of each pair of a prompt and a provider."""
     pairs: dict[int, tuple[str, str]] = {}
@@ -165,7 +97,7 @@ def _columns(
     return columns
 
 
-def _cases(rows: Sequence[_Row]) -> list[Case]:
+def _cases(rows: Sequence[Row]) -> list[Case]:
     """A test's number changes with repeats and filters, so it is known by its content."""
     cases = []
     for test in (row.test_case for row in rows):
@@ -197,9 +129,9 @@ def _checks(assertions: Any) -> list[dict[str, Any]] | None:
     ]
 
 
-def _grade(row: _Row, score: str | None, place: str, batch: Batch) -> Grade:
-    response = row.response or _Response()
-    usage = response.token_usage or _Usage()
+def _grade(row: Row, score: str | None, place: str, batch: Batch) -> Grade:
+    response = row.response or Response()
+    usage = response.token_usage or Usage()
     measures: dict[str, Any] = {
         "input_tokens": usage.prompt or None,
         "output_tokens": usage.completion if usage.prompt or usage.completion else None,
@@ -220,13 +152,13 @@ def _grade(row: _Row, score: str | None, place: str, batch: Batch) -> Grade:
     return scored(require_share(value, score, place), "failed_assertion", **rest)
 
 
-def _fault(row: _Row) -> tuple[Status, str] | None:
+def _fault(row: Row) -> tuple[Status, str] | None:
     """A failed assertion fills `error` too, so that alone is no sign of a fault."""
     if row.success:
         return None
     if row.grading_result and any(map(_grader_failed, _parts(row.grading_result))):
         return Status.CRASH, HARNESS_ERROR
-    response, error = row.response or _Response(), row.error or ""
+    response, error = row.response or Response(), row.error or ""
     was_graded = row.grading_result is not None and row.failure_reason != _ERROR
     if was_graded or row.failure_reason == _FAILED_ASSERTION:
         return None
@@ -244,13 +176,13 @@ def _fault(row: _Row) -> tuple[Status, str] | None:
     )
 
 
-def _parts(grading: _Grading) -> Iterator[_Grading]:
+def _parts(grading: Grading) -> Iterator[Grading]:
     yield grading
     for part in grading.component_results or ():
         yield from _parts(part)
 
 
-def _grader_failed(part: _Grading) -> bool:
+def _grader_failed(part: Grading) -> bool:
     reason = str(part.reason)
     return not part.passed and bool(
         (part.metadata or {}).get("graderError")

@@ -4,7 +4,8 @@ from typing import Any, TextIO
 
 import msgspec
 
-from paribus.analysis.canonical import Canonical, inconsistencies
+from paribus.analysis.canonical_format import Canonical
+from paribus.analysis.canonical_loading import inconsistencies
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 

@@ -5,21 +5,20 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
 from paribus.sandbox.alpine import apk_to_apt
+from paribus.sandbox.dockerfile_syntax import (
+    Instruction,
+    assignments,
+    exec_form,
+    expand,
+    read_stages,
+)
 
 _JAVA_ENCODING = "ENV JAVA_TOOL_OPTIONS=-Dfile.encoding=UTF-8"
-# Quoted text and arithmetic are matched only to be passed over.
-_HEREDOC = re.compile(
-    r"""\$\(\(.*?\)\)|'[^']*'|"(?:\\.|[^"\\])*"|\\.|<<<"""
-    r"""|<<(?P<dash>-?)\s*(?P<quote>['"]?)(?P<name>[\w.-]+)(?P=quote)"""
-)
-_FLAGS = re.compile(r"(?:--\S+\s+)*")
-_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
 _RUN_SCRIPT = 'f=$(mktemp) && printf %s "$0" >"$f" && chmod +x "$f" && "$f" && rm "$f"'
 
 
@@ -28,23 +27,6 @@ class Recipe(Struct, frozen=True):
 
     text: str
     images: list[str]
-
-
-class _Heredoc(Struct):
-    marker: str
-    name: str
-    expands: bool
-    body: str
-
-
-class _Instruction(Struct):
-    keyword: str
-    flags: list[str]
-    rest: str
-    heredocs: list[_Heredoc]
-
-    def __str__(self) -> str:
-        return " ".join([self.keyword, *self.flags, self.rest])
 
 
 def mapped_image(image: str, image_map: Mapping[str, str]) -> str:
@@ -58,18 +40,18 @@ def mapped_image(image: str, image_map: Mapping[str, str]) -> str:
 
 def rewrite(text: str, base_image: str | None, image_map: Mapping[str, str]) -> Recipe:
     """Raises ValueError for a file that cannot be understood."""
-    preamble, *stages = _stages(text)
+    preamble, *stages = read_stages(text)
     if not stages:
         raise ValueError("it has no FROM line")
     defaults: dict[str, str] = {}
     for step in preamble:
-        defaults |= _assignments(step, defaults)
+        defaults |= assignments(step, defaults)
     lines, images = list(map(str, preamble)), []
     earlier: dict[str, int] = {}
     parents = []
     for position, stage in enumerate(stages):
         image, *alias = stage[0].rest.split() or [""]
-        parents.append((_expand(image, defaults), earlier.get(_expand(image, defaults).lower())))
+        parents.append((expand(image, defaults), earlier.get(expand(image, defaults).lower())))
         earlier.update({name.lower(): position for name in alias[1:]})
     # A last stage that continues an earlier one gets its base image through that one.
     final = [len(stages) - 1] if base_image else []
@@ -92,7 +74,7 @@ def rewrite(text: str, base_image: str | None, image_map: Mapping[str, str]) -> 
         lines += [str(start), *([_JAVA_ENCODING] if rebased else [])]
         for step in steps:
             for at, flag in enumerate(step.flags):
-                source = _expand(flag.removeprefix("--from="), defaults)
+                source = expand(flag.removeprefix("--from="), defaults)
                 is_stage = source.isdigit() or source.lower() in earlier
                 if flag.startswith("--from=") and not is_stage:
                     step.flags[at] = f"--from={outside(source)}"
@@ -110,80 +92,28 @@ def copied_paths(text: str) -> list[tuple[str, str]]:
     """
     workdir, pairs = "/", list[tuple[str, str]]()
     values: dict[str, str] = {}
-    for step in _stages(text)[-1]:
+    for step in read_stages(text)[-1]:
         is_own = not step.heredocs and not any(flag.startswith("--from=") for flag in step.flags)
         if step.keyword in ("ARG", "ENV"):
-            values |= _assignments(step, values)
+            values |= assignments(step, values)
         elif step.keyword == "WORKDIR":
-            workdir = posixpath.join(workdir, _expand(step.rest.strip("'\""), values))
+            workdir = posixpath.join(workdir, expand(step.rest.strip("'\""), values))
         elif step.keyword in ("COPY", "ADD") and is_own and step.rest:
-            words = _exec_form(step.rest) or shlex.split(step.rest)
-            *sources, target = (_expand(word, values) for word in words)
+            words = exec_form(step.rest) or shlex.split(step.rest)
+            *sources, target = (expand(word, values) for word in words)
             is_folder = target.endswith(("/", "/.")) or target == "."
             target = posixpath.normpath(posixpath.join(workdir, target))
             pairs += [(one, target.rstrip("/") + "/" if is_folder else target) for one in sources]
     return pairs
 
 
-def _assignments(step: _Instruction, known: Mapping[str, str]) -> dict[str, str]:
-    words = shlex.split(step.rest)
-    if step.keyword == "ENV" and words and "=" not in words[0]:
-        words = [f"{words[0]}={' '.join(words[1:])}"]
-    pairs = (word.partition("=") for word in words)
-    return {name: _expand(value, known) for name, _, value in pairs}
-
-
-def _expand(text: str, values: Mapping[str, str]) -> str:
-    return _VARIABLE.sub(lambda found: values.get(found[1] or found[2]) or found[3] or "", text)
-
-
-def _stages(text: str) -> list[list[_Instruction]]:
-    """What comes before the first FROM, and then each stage."""
-    if re.match(r"(#.*\n)*#\s*escape\s*=\s*`", text, re.I):
-        raise ValueError("the escape directive is not supported; continue lines with a backslash")
-    stages: list[list[_Instruction]] = [[]]
-    lines = iter(re.split(r"\r?\n" if "\n" in text else "\r", text))
-    code = (line for line in lines if line.strip() and not line.lstrip().startswith("#"))
-    for line in code:
-        while line.rstrip().endswith("\\"):
-            line = line.rstrip()[:-1] + next(code, "")
-        keyword, rest = [*line.split(None, 1), "", ""][:2]
-        flags = "".join(_FLAGS.findall(rest)[:1])
-        step = _Instruction(keyword.upper(), flags.split(), rest[len(flags) :].strip(), [])
-        if step.keyword in ("RUN", "COPY", "ADD"):
-            found = (match for match in _HEREDOC.finditer(step.rest) if match["name"])
-            step.heredocs = [_read_heredoc(match, lines) for match in found]
-        if step.keyword == "FROM":
-            stages.append([])
-        stages[-1].append(step)
-    return stages
-
-
-def _read_heredoc(start: re.Match[str], lines: Iterator[str]) -> _Heredoc:
-    body = ""
-    for line in lines:
-        line = line.lstrip("\t") if start["dash"] else line
-        if line == start["name"]:
-            return _Heredoc(start[0], line, not start["quote"], body)
-        body += line + "\n"
-    raise ValueError(f"no line ends the heredoc {start[0]}")
-
-
-def _exec_form(text: str) -> list[str] | None:
-    with suppress(ValueError, RecursionError):
-        words = json.loads(text)
-        if words and isinstance(words, list) and all(isinstance(word, str) for word in words):
-            return words
-    return None
-
-
-def _is_script(step: _Instruction) -> bool:
+def _is_script(step: Instruction) -> bool:
     """Whether the heredoc is itself what runs, and not some command's input."""
     return bool(step.heredocs) and step.rest == step.heredocs[0].marker
 
 
-def _use_apt(step: _Instruction) -> None:
-    words = _exec_form(step.rest)
+def _use_apt(step: Instruction) -> None:
+    words = exec_form(step.rest)
     if _is_script(step):
         step.heredocs[0].body = apk_to_apt(step.heredocs[0].body)
     elif words is None:
@@ -194,12 +124,12 @@ def _use_apt(step: _Instruction) -> None:
         step.rest = changed
 
 
-def _without_heredocs(steps: list[_Instruction]) -> Iterator[str]:
+def _without_heredocs(steps: list[Instruction]) -> Iterator[str]:
     """Podman 4.3 and Docker's classic builder cannot read heredocs, but a shell can."""
     shell, user = ["/bin/sh", "-c"], None
     for step in steps:
         if step.keyword == "SHELL":
-            shell = _exec_form(step.rest) or shell
+            shell = exec_form(step.rest) or shell
         user = str(step) if step.keyword == "USER" else user
         if not step.heredocs:
             yield str(step)
@@ -210,14 +140,14 @@ def _without_heredocs(steps: list[_Instruction]) -> Iterator[str]:
             yield from ("USER 0", write, user) if user else (write,)
 
 
-def _run_words(step: _Instruction, shell: list[str]) -> list[str]:
+def _run_words(step: Instruction, shell: list[str]) -> list[str]:
     if not _is_script(step):
         return [*shell, step.rest + "\n" + "".join(f"{h.body}{h.name}\n" for h in step.heredocs)]
     script = step.heredocs[0].body
     return ["/bin/sh", "-c", _RUN_SCRIPT, script] if script.startswith("#!") else [*shell, script]
 
 
-def _copy_script(step: _Instruction) -> Iterator[str]:
+def _copy_script(step: Instruction) -> Iterator[str]:
     target = step.rest
     for heredoc in step.heredocs:
         target = target.replace(heredoc.marker, "", 1)

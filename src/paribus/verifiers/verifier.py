@@ -1,17 +1,14 @@
-"""Checks answers and cache labels, each within a time limit."""
+"""Checks answers, each within a time limit."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
-import msgspec
-
-from paribus.verifiers.finding import BadExpected, Finding, Outcome, as_text
+from paribus.verifiers.finding import Finding, as_text
 from paribus.verifiers.judging import Judge, judge_outside_a_run
 from paribus.verifiers.limited import LimitedProcess
 from paribus.verifiers.methods import apply, found_by, prepare
 from paribus.verifiers.options import VerifierOptions
-from paribus.verifiers.policies import Policy, out_of_scope
 from paribus.verifiers.rubrics import sentences_of
 
 # These take time in proportion to their input, so a short one needs no process of its own.
@@ -22,11 +19,6 @@ _NO_SETTINGS: Mapping[str, Any] = {}
 
 def needs_judge(method: str, expected: Any) -> bool:
     return method == "llm_judge" or (method == "rubric" and bool(sentences_of(expected)))
-
-
-def is_mechanical(method: str | None, payload: Mapping[str, Any] | None) -> bool:
-    """Whether a cache pair's label can be derived again without a model."""
-    return bool(method and payload and not needs_judge(method, payload.get("b")))
 
 
 class Verifier:
@@ -79,35 +71,6 @@ class Verifier:
         if method in _LINEAR and len(as_text(answer)) + len(as_text(expected)) < _SHORT_CHARACTERS:
             return apply(method, answer, expected, settings)
         return self._limited.apply(method, answer, expected, settings)
-
-    def derive_label(
-        self, method: str, payload: Mapping[str, Any] | None, pair: Mapping[str, Any]
-    ) -> Finding:
-        """RIGHT for a HIT and WRONG for a MISS: whether the cached answer suits `query_b`."""
-        settings = dict(payload or {})
-        if method == "policy_no_cache":
-            return found_by(lambda: self._apply_policy(settings, pair))
-        cached, wanted = settings.pop("a", pair.get("answer_a")), settings.pop("b", None)
-        if cached is None or wanted is None:
-            why = 'verification_payload needs "b", and "a" unless the row has answer_a'
-            return Finding(Outcome.BAD_EXPECTED, why)
-        found = self.check(method, cached, wanted, settings, pair["query_b"])
-        if found.outcome is Outcome.MALFORMED:  # a slip in the row must not prove a MISS
-            return Finding(Outcome.BAD_EXPECTED, found.detail)
-        return found
-
-    def _apply_policy(self, payload: Mapping[str, Any], pair: Mapping[str, Any]) -> Finding:
-        try:
-            policy = msgspec.convert(payload, Policy)
-        except msgspec.ValidationError as error:
-            raise BadExpected(f"verification_payload: {error}") from None
-        if policy.pattern:
-            found = self.check("regex", pair["query_b"], policy.pattern, {"ignore_case": True})
-            if found.is_right:
-                return Finding(Outcome.WRONG, f"never cached: {policy.reason or policy.pattern}")
-            if found.is_right is None:
-                return found
-        return out_of_scope(policy, pair)
 
     def close(self) -> None:
         self._limited.close()

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from paribus.contract import SPEND_MEASURES, Notice, Status
+from paribus.contract import COST_CAP, SPEND_MEASURES, Notice, Status
 from paribus.engine.cluster.luggage import pack
 from paribus.engine.cluster.manifest import packed
 from paribus.engine.cluster.node import Delivery, Shipment, close_run, run_shipment
@@ -46,6 +46,7 @@ class ClusterExecutor:
         self._blocks: Iterator[Block] = iter(())
         self._lanes, self._threads, self._counted_at = 1, 0, 0.0
         self._blocks_per_lane = 1
+        self._is_capped = False
         self._seen_to_run: set[tuple[str, str | None]] = set()
         with open_run_if_any(run_folder) as run:
             self._spent_usd = run.spent_usd() if run else 0.0
@@ -107,7 +108,8 @@ class ClusterExecutor:
 
     def _may_cost(self, position: int) -> bool:
         series = self._plan.series[position]
-        return self._spent_usd > 0 or (series.arm, series.model) not in self._seen_to_run
+        is_untried = (series.arm, series.model) not in self._seen_to_run
+        return not self._is_capped and (self._spent_usd > 0 or is_untried)
 
     def _split_if_costly(self, blocks: Iterator[Block]) -> Iterator[Block]:
         """Trials that may cost money travel singly, so that each starts from the latest spend."""
@@ -172,6 +174,7 @@ class ClusterExecutor:
                 witnesses = tuple(_renamed(one, renamed) for one in grade.witnesses)
                 grade = msgspec.structs.replace(grade, witnesses=witnesses)
             self._spent_usd += sum(grade.measures.get(name) or 0 for name in SPEND_MEASURES)
+            self._is_capped |= grade.reason == COST_CAP
             if grade.status in (Status.SCORED, Status.CRASH):
                 ran = self._plan.series[series]
                 self._seen_to_run.add((ran.arm, ran.model))

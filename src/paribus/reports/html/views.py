@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from paribus.analysis.columns import CRASH, Columns
+from paribus.analysis.columns import Columns
+from paribus.analysis.labels import CRASH
 from paribus.analysis.summary import Findings, header_of, metric_of
 from paribus.analysis.thresholds import threshold_curves
 from paribus.contract import Metric

@@ -12,12 +12,13 @@ from paribus.contract import Case, Problem, Unavailable, Validation
 from paribus.errors import InputError
 from paribus.inputs.case_tables import BadRow, data_path, text_of
 from paribus.inputs.tables import Table, read_table
+from paribus.suites.cache.deriving import derive_label, is_mechanical
 from paribus.suites.cache.proofs import is_proof
 from paribus.suites.cache.quotas import drift
 from paribus.suites.cache.rows import BUILTIN_SETS, FIELDS, HEADERLESS, pair_case
 from paribus.verifiers.finding import Outcome
 from paribus.verifiers.options import VerifierOptions
-from paribus.verifiers.verifier import Verifier, is_mechanical
+from paribus.verifiers.verifier import Verifier
 
 _FAULTS = {Outcome.BAD_EXPECTED: "bad_payload", Outcome.OVER_LIMIT: "over_limit"}
 
@@ -144,7 +145,7 @@ def _standing(case: Case, verifier: Verifier, options: VerifierOptions) -> _Stan
     if not (mechanical or options.judge):
         return _Standing("needs_judge", method)
     try:
-        found = verifier.derive_label(method, payload, case.input)
+        found = derive_label(verifier, method, payload, case.input)
     except Unavailable as error:
         return _Standing("unavailable", f"{method} ({error})")
     if found.outcome in _FAULTS:

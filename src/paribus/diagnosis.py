@@ -8,6 +8,7 @@ from importlib import metadata
 
 from msgspec import Struct
 
+from paribus.agents.clis import CLIS
 from paribus.contract import Unavailable
 from paribus.sandbox import clients
 from paribus.sandbox.backends import check_backend, open_sandbox
@@ -22,17 +23,6 @@ _TOOLCHAINS = {
     "rust": ("rustc --version && cargo --version", "cargo"),
     "c": ("cc --version", "build-essential"),
     "git": ("git --version", "git"),
-}
-# Each arm's program, and the command that installs it.
-_AGENT_CLIS = {
-    "claude": ("claude", "npm install -g @anthropic-ai/claude-code"),
-    "codex": ("codex", "npm install -g @openai/codex"),
-    "gemini": ("gemini", "npm install -g @google/gemini-cli"),
-    "opencode": ("opencode", "npm install -g opencode-ai"),
-    "kimi": ("kimi", "npm install -g @moonshot-ai/kimi-code"),
-    "vibe": ("vibe", "uv tool install --python 3.12 mistral-vibe"),
-    "aider": ("aider", "uv tool install --python 3.12 aider-chat"),
-    "mini-swe-agent": ("mini", "uv tool install mini-swe-agent"),
 }
 _REPAIRS = {
     "bubblewrap": "allow unprivileged user namespaces; see docs/sandboxes.md",
@@ -64,7 +54,7 @@ def diagnose(image: str | None = None) -> Diagnosis:
     return Diagnosis(
         sandboxes,
         list(_toolchains("bubblewrap" if sandboxes[0].ok else "none")),
-        [_agent(name, *facts) for name, facts in _AGENT_CLIS.items()],
+        [_agent(cli.name, cli.program, cli.installer) for cli in CLIS.values()],
         list(_extras()),
     )
 

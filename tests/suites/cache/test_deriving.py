@@ -1,7 +1,8 @@
 import pytest
 
+from paribus.suites.cache.deriving import derive_label, is_mechanical
 from paribus.verifiers.finding import Outcome
-from paribus.verifiers.verifier import is_mechanical
+from paribus.verifiers.verifier import Verifier
 
 PAIR = {
     "query_a": "What is my balance?",
@@ -30,8 +31,9 @@ PAIR = {
         ("policy_no_cache", {"scope": "user"}, Outcome.BAD_EXPECTED),
     ],
 )
-def test_a_label_is_derived_from_the_payload(verifier, method, payload, outcome):
-    assert verifier.derive_label(method, payload, PAIR).outcome is outcome
+def test_a_label_is_derived_from_the_payload(method, payload, outcome):
+    with Verifier() as verifier:
+        assert derive_label(verifier, method, payload, PAIR).outcome is outcome
 
 
 def test_only_methods_without_a_judge_are_mechanical():
