@@ -84,6 +84,7 @@ SAVED_FORMS = {
     "windows-1252": (CLEAN.encode("cp1252"), "Windows-1252"),
     "gzip": (gzip.compress(CLEAN.encode("utf-8-sig")), ""),
     "separator line": ("sep=:\n" + CLEAN.replace(",", ":"), ""),
+    "fenced": (f"```csv\n{CLEAN}```\n", "Markdown fences"),
     "titles": ("Pairs, March\nOwner:,user-17,,\n\n" + CLEAN, "line 4: the table starts here"),
     "blank rows": (CLEAN.replace("\n", "\n,,,\n \n"), ""),
     "trailing separators": (CLEAN.replace("\n", ",,\n"), ""),

@@ -11,6 +11,8 @@ from paribus.inputs.headers import Matcher
 from paribus.inputs.layout import NumberedCells, take_sample
 from paribus.inputs.text import TextFile
 
+_FENCE = "```"
+
 
 class DelimitedTable(GridTable):
     def __init__(self, file: TextFile, matcher: Matcher, headerless: Sequence[str]) -> None:
@@ -31,7 +33,13 @@ class DelimitedTable(GridTable):
         if skipped:
             next(lines, None)
         split = self._split_plainly if self._dialect.quotes_are_text else self._split_quoted
-        return split(lines, skipped)
+        rows = split(lines, skipped)
+        return self._unfenced(rows) if self._file.start(8).startswith(_FENCE) else rows
+
+    def _unfenced(self, rows: Iterator[NumberedCells]) -> Iterator[NumberedCells]:
+        """A table that was copied from a chat comes in a Markdown code block."""
+        self.note("the Markdown fences around the table are skipped")
+        return (row for row in rows if not (len(row[1]) == 1 and row[1][0].startswith(_FENCE)))
 
     def _split_plainly(self, lines: Iterator[str], skipped: int) -> Iterator[NumberedCells]:
         for number, line in enumerate(lines, skipped + 1):
