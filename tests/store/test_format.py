@@ -1,3 +1,4 @@
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import paribus
+from paribus.analysis.columns import read_columns
 from paribus.store import reader, schema
 
 
@@ -74,3 +76,22 @@ def test_a_moved_run_opens_under_any_name(project):
     project.paribus("run cache --limit 2 --out run")
     shutil.move("run", "50% off? #1")
     assert len(paribus.load("50% off? #1").results()) == 8
+
+
+def test_awkward_ids_keep_their_rows_and_tags_when_the_cases_are_reordered(project):
+    ids = ['say "hi"', "back\\slash", "two\nlines", "naïve 🙂", "a\0b", "007", '"tags":']
+    rows = [
+        {"id": id, "query_a": "a", "query_b": "b", "binary_label": "MISS" if at % 2 else "HIT"}
+        | ({"domain": "odd"} if at % 2 else {})
+        for at, id in enumerate(ids)
+    ]
+    for order in (rows, rows[:0:-1]):
+        project.write("pairs.jsonl", "\n".join(map(json.dumps, order)))
+        project.paribus("run cache --data pairs.jsonl --arm always_hit --out run")
+        with reader.open_run(project.folder / "run") as run:
+            columns = read_columns(run)
+        _, domains = columns.cases.tags["domain"]
+        assert [
+            (columns.cases.ids[case], bool(domains[case]), accuracy)
+            for case, accuracy in zip(columns.case, columns.terms["accuracy"], strict=True)
+        ] == [(row["id"], "domain" in row, row["binary_label"] == "HIT") for row in order]

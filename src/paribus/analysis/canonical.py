@@ -58,7 +58,7 @@ def canonical_of(run: RunReader) -> Canonical:
         ],
         cases=[
             CanonicalCase(case.id, digests[case.id].hex(), case.cluster, case.tags)
-            for case in run.case_labels()
+            for case in run.cases()
         ],
         results=[_row(result, scoring) for result in run.results()],
     )

@@ -45,9 +45,14 @@ class ColumnBuilder:
         }
         codes = new["status", ""] = self._statuses.encode(status) - 1
         measures = msgspec.json.decode(f"[{','.join(encoded)}]")
+        present = set().union(*measures)
         for name, labels in self.labels.items():
-            texts = reason if name == "reason" else [row.get(name) for row in measures]
-            new["label", name] = labels.encode(texts)
+            if name == "reason":
+                new["label", name] = labels.encode(reason)
+            elif name in present:
+                new["label", name] = labels.encode([row.get(name) for row in measures])
+            else:
+                new["label", name] = np.zeros(len(rows), np.intp)
         axes = {"structural_err": _numbers(structural), "text_err": _numbers(text)}
         axes["accuracy"] = np.where(codes == CRASH, 0.0, 1 - np.fmax(*axes.values()))
         for axis in ("structural_err", "text_err"):  # a crash has its suite's worst value
@@ -56,7 +61,6 @@ class ColumnBuilder:
         unavailable = np.flatnonzero(codes == UNAVAILABLE)
         self._has_unavailable |= len(unavailable) > 0
         failures = [msgspec.json.decode(failed[at] or "{}") for at in unavailable]
-        present = set().union(*measures)
         if "summary" in present:
             present.add("mentions_sealed")
             for row in measures:

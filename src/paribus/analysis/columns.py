@@ -54,7 +54,10 @@ class Columns:
 
 def read_columns(*runs: RunReader, names: Sequence[str] = ()) -> Columns:
     """Several runs on the same cases become one. `names` tell their like-named arms apart."""
-    header, cases = merged_header(runs, names), _read_cases(runs[0])
+    stored_ids, unit_ids = runs[0].current_cases()
+    header, cases = merged_header(runs, names), _read_cases(runs[0], unit_ids)
+    case_at = _lookup(stored_ids, np.arange(len(unit_ids)))
+    del stored_ids
     arms = [arm.label for arm in header.arms]
     series: list[tuple[int, str | None]] = []
     builder = ColumnBuilder(header)
@@ -62,10 +65,9 @@ def read_columns(*runs: RunReader, names: Sequence[str] = ()) -> Columns:
         first_arm = sum(len(earlier.header.arms) for earlier in runs[:at])
         own = {arm.label: first_arm + n for n, arm in enumerate(run.header.arms)}
         current = [one for one in run.series() if one.position is not None]
-        places = np.arange(len(cases.ids))
         if at:
             places = matching_positions(runs[0], run, names[0], names[at])
-        case_at = _lookup(run.current_case_ids(), places)
+            case_at = _lookup(run.current_cases()[0], places)
         series_at = _lookup((one.id for one in current), len(series) + np.arange(len(current)))
         cursor = run.scores()
         while rows := cursor.fetchmany(_CHUNK_ROWS):
@@ -100,12 +102,11 @@ def _lookup(ids: Iterable[int], positions: Ints) -> Ints:
     return table
 
 
-def _read_cases(run: RunReader) -> Cases:
-    ids, clusters = [], []
+def _read_cases(run: RunReader, ids: list[str]) -> Cases:
+    clusters: list[str | None] = [None] * len(ids)
     tagged: dict[str, tuple[list[int], list[int], dict[str, int]]] = {}
-    for position, case in enumerate(run.case_labels()):
-        ids.append(case.id)
-        clusters.append(case.cluster)
+    for position, case in run.labelled_cases():
+        clusters[position] = case.cluster
         for tag, value in case.tags.items():
             positions, codes, known = tagged.get(tag) or tagged.setdefault(tag, ([], [], {}))
             positions.append(position)

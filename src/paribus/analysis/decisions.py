@@ -94,7 +94,7 @@ class Series:
 
 def read_decisions(run: RunReader, cluster: str | None) -> dict[tuple[str, str | None], Series]:
     if cluster not in (None, "cluster", "none"):
-        tags = {tag for case in run.case_labels() for tag in case.tags}
+        tags = {tag for _, case in run.labelled_cases() for tag in case.tags}
         if cluster not in tags:
             raise InputError(unknown_name("tag", str(cluster), tags))
     found: dict[tuple[str, str | None], Series] = defaultdict(Series)

@@ -31,6 +31,8 @@ class Labels:
 
     def encode(self, values: Iterable[Any]) -> Ints:
         codes, listed = self._codes, list(values)
+        if listed and listed.count(listed[0]) == len(listed):
+            return np.full(len(listed), codes.setdefault(listed[0], len(codes)), np.intp)
         for value in dict.fromkeys(listed):
             codes.setdefault(value, len(codes))
         return np.fromiter(map(codes.__getitem__, listed), np.intp, len(listed))

@@ -4,7 +4,8 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from operator import itemgetter
+from itertools import count
+from operator import eq, itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from paribus.store.cases import decode_case
 from paribus.store.schema import DATABASE_NAME, FORMAT_VERSION, Header, migrate, stored_version
 
 _decode = msgspec.json.Decoder().decode
-_MAY_HAVE_LABELS = """instr(content, '"tags":') OR instr(content, '"cluster":')"""
+_MAY_HAVE_LABELS = """content GLOB '*"tags":*' OR content GLOB '*"cluster":*'"""
 _ATTEMPTS = "attempts JOIN series ON series.id = series_id JOIN cases ON cases.id = case_id"
 _IS_CURRENT = "series.position IS NOT NULL AND cases.position IS NOT NULL"
 
@@ -62,17 +63,31 @@ class RunReader:
         query = "SELECT unit_id, digest FROM cases WHERE position IS NOT NULL ORDER BY position"
         return dict(self._database.execute(query))
 
-    def case_labels(self) -> Iterator[CaseLabels]:
+    def current_cases(self) -> tuple[list[int], list[str]]:
+        """The stored ids and the unit ids of the current cases, in order."""
+        # Three long cells take a quarter of the time of a row for each case.
+        cells = self._database.execute(
+            "SELECT json_group_array(position), json_group_array(id), json_group_array(unit_id)"
+            " FROM cases WHERE position IS NOT NULL"
+        ).fetchone()
+        positions, ids, unit_ids = map(_decode, cells)
+        if not all(map(eq, positions, count())):
+            order = sorted(range(len(positions)), key=positions.__getitem__)
+            return [ids[at] for at in order], [unit_ids[at] for at in order]
+        return ids, unit_ids
+
+    def labelled_cases(self) -> Iterator[tuple[int, CaseLabels]]:
+        """In order, with their positions. Most cases without a tag or a cluster are left out."""
         rows = self._database.execute(
-            f"SELECT unit_id, CASE WHEN {_MAY_HAVE_LABELS} THEN content END FROM cases"
-            " WHERE position IS NOT NULL ORDER BY position"
+            "SELECT position, content FROM cases"
+            f" WHERE position IS NOT NULL AND ({_MAY_HAVE_LABELS}) ORDER BY position"
         )
-        return (_decode_labels(text) if text else CaseLabels(unit_id) for unit_id, text in rows)
+        return ((position, _decode_labels(content)) for position, content in rows)
 
     def cases(self, unit_ids: Sequence[str] | None = None) -> Iterator[Case]:
-        return map(decode_case, self._current_cases(unit_ids))
+        return map(decode_case, self._case_contents(unit_ids))
 
-    def _current_cases(self, unit_ids: Sequence[str] | None = None) -> Iterator[str]:
+    def _case_contents(self, unit_ids: Sequence[str] | None = None) -> Iterator[str]:
         chosen, ids = _among(unit_ids)
         query = (
             f"SELECT content FROM cases WHERE position IS NOT NULL AND {chosen} ORDER BY position"
@@ -96,10 +111,6 @@ class RunReader:
         """The known cost of every attempt ever stored."""
         totals = " + ".join(f"total(json_extract(measures, '$.{m}'))" for m in SPEND_MEASURES)
         return float(self._database.execute(f"SELECT {totals} FROM attempts").fetchone()[0])
-
-    def current_case_ids(self) -> Iterator[int]:
-        query = "SELECT id FROM cases WHERE position IS NOT NULL ORDER BY position"
-        return map(itemgetter(0), self._database.execute(query))
 
     def scores(self) -> sqlite3.Cursor:
         """The figures of every attempt of a current series, oldest first."""
@@ -137,7 +148,9 @@ def _among(unit_ids: Sequence[str] | None) -> tuple[str, tuple[str, ...]]:
     """A condition on `cases`, and its parameters."""
     if unit_ids is None:
         return "TRUE", ()
-    return "unit_id IN (SELECT value FROM json_each(?))", (json.dumps(list(unit_ids)),)
+    # In hex, since json_each cuts a text at its first NUL.
+    wanted = [unit_id.encode(errors="surrogatepass").hex().upper() for unit_id in unit_ids]
+    return "hex(unit_id) IN (SELECT value FROM json_each(?))", (json.dumps(wanted),)
 
 
 def _as_result(row: tuple[Any, ...]) -> Result:

@@ -33,7 +33,7 @@ def is_proof(
     if method == "policy_no_cache":
         return True
     if method == "json_schema":
-        offered = call_schema(pair["context_b"])
+        offered = call_schema(pair.get("context_b"))
         return not is_hit and "a" not in payload and offered == payload.get("b")
     if is_hit not in _SETTLES.get(method, ()) or any(map(payload.get, _LENIENT_SETTINGS)):
         return False
@@ -41,8 +41,8 @@ def is_proof(
         return False
     around_a = _surroundings(payload.get("a"), pair["query_a"])
     around_b = _surroundings(payload.get("b"), pair["query_b"])
-    same_context = context_that_matters(pair["context_a"]) == context_that_matters(
-        pair["context_b"]
+    same_context = context_that_matters(pair.get("context_a")) == context_that_matters(
+        pair.get("context_b")
     )
     return same_context and bool(around_a & around_b)
 

@@ -40,5 +40,5 @@ def _is_context_miss(case: Case) -> bool:
     return bool(
         case.tags.get("kind") == "context"
         and pair["query_a"] == pair["query_b"]
-        and pair["context_a"] != pair["context_b"]
+        and pair.get("context_a") != pair.get("context_b")
     )

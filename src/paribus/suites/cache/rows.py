@@ -33,7 +33,6 @@ _CHOICES: dict[str, Collection[str]] = {
 }
 _HIT_OR_MISS = {"HIT": True, "MISS": False}
 _PLAIN_LABELS = {**_HIT_OR_MISS, "1": True, "0": False}
-_NO_CONTEXT = {"context_a": None, "context_b": None, "answer_a": None}
 
 
 def read_pairs(data: str, columns: Mapping[str, str], notes: list[Notice]) -> Iterator[Case]:
@@ -48,15 +47,15 @@ def pair_case(case_id: str, row: dict[str, Any]) -> Case:
         if type(cached) is type(incoming) is type(label) is str and cached and incoming:
             is_hit = _PLAIN_LABELS.get(label)
             if is_hit is not None:
-                pair = {"query_a": cached, "query_b": incoming, **_NO_CONTEXT}
-                return Case(case_id, pair, {"is_hit": is_hit})
-    shown: dict[str, Any] = {
+                return Case(case_id, {"query_a": cached, "query_b": incoming}, {"is_hit": is_hit})
+    given: dict[str, Any] = {
         "query_a": _query(row, "query_a"),
         "query_b": _query(row, "query_b"),
         "context_a": _context(row.pop("context_a", None)),
         "context_b": _context(row.pop("context_b", None)),
         "answer_a": text_of(row, "answer_a"),
     }
+    shown = {name: value for name, value in given.items() if value is not None}
     truth: dict[str, Any] = {"is_hit": _is_hit(row.pop("binary_label"), row)}
     if payload := _payload(row.pop("verification_payload", None)):
         truth["verification_payload"] = payload
