@@ -4,14 +4,17 @@
 
 Each tool runs in a fresh process. It reads the same JSONL file, calls a user's function on every
 row, grades the answer, keeps every row, and prints a summary. The figure is the CPU time of the
-process and all its children, the least of several runs. `--peers` names a Python that has
+process and all its children. The tools take turns for several rounds, and a ratio is the median of
+the rounds' ratios, since a shared machine's speed drifts. `--peers` names a Python that has
 pydantic-evals and inspect-ai; without it, only the plain loop stands beside paribus.
 """
 
 import argparse
 import sys
 import tempfile
+from operator import truediv
 from pathlib import Path
+from statistics import median
 
 from measuring import PARIBUS, measure, write_pairs
 
@@ -88,10 +91,14 @@ PEERS = {
     "pydantic-evals, async": (PYDANTIC_EVALS.replace("TASK", "without_threads"), 20_000),
     "Inspect": (INSPECT, 2_000),
 }
-TARGETS = [("pydantic-evals", 20_000, 0.1), ("plain loop", 200_000, 5.0)]
+RATIOS = [
+    ("pydantic-evals", 20_000, 0.1),
+    ("pydantic-evals, async", 20_000, None),
+    ("plain loop", 200_000, 5.0),
+]
 
 
-def cpu_seconds(rows: int, peers: str | None, tries: int) -> dict[str, float]:
+def cpu_seconds(rows: int, peers: str | None, rounds: int) -> dict[str, list[float]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_pairs(folder / "pairs.jsonl", rows)
@@ -104,36 +111,37 @@ def cpu_seconds(rows: int, peers: str | None, tries: int) -> dict[str, float]:
         for peer, (program, most) in PEERS.items():
             if peers and rows <= most:
                 commands[peer] = ([peers, "-c", program], "accuracy 0.9")
-        best = dict.fromkeys(commands, float("inf"))
-        for _ in range(tries):
+        seconds: dict[str, list[float]] = {tool: [] for tool in commands}
+        for _ in range(rounds):
             for tool, (command, expected) in commands.items():
                 used = measure(command, folder)
                 assert expected in used.output, f"{tool} got another result: {used.output}"
-                best[tool] = min(best[tool], used.cpu_seconds)
-        return best
+                seconds[tool].append(used.cpu_seconds)
+        return seconds
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, nargs="+", default=[2_000, 20_000, 200_000])
     parser.add_argument("--peers", metavar="PYTHON")
-    parser.add_argument("--tries", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     tools = ["plain loop", "paribus", *PEERS]
     print(f"| Rows | {' | '.join(tools)} |\n|{' ---: |' * (len(tools) + 1)}")
     measured = {}
     for rows in arguments.rows:
-        used = measured[rows] = cpu_seconds(rows, arguments.peers, arguments.tries)
-        cells = [f"{used[tool]:.2f}" if tool in used else "not run" for tool in tools]
+        used = measured[rows] = cpu_seconds(rows, arguments.peers, arguments.rounds)
+        cells = [f"{median(used[tool]):.2f}" if tool in used else "not run" for tool in tools]
         print(f"| {rows:,} | {' | '.join(cells)} |", flush=True)
-    if "pydantic-evals, async" in (used := measured.get(20_000, {})):
-        print(f"\nparibus / its async form: {used['paribus'] / used['pydantic-evals, async']:.3g}")
+    print("\n| paribus over | Rows | Median | Range | Target |\n| --- |" + " ---: |" * 4)
     missed = False
-    for other, rows, most in TARGETS:
-        if other in measured.get(rows, ()):
-            ratio = measured[rows]["paribus"] / measured[rows][other]
-            print(f"\nparibus / {other} at {rows:,} rows: {ratio:.3g} (the target is {most:g})")
-            missed |= ratio > most
+    for other, rows, most in RATIOS:
+        if other in (used := measured.get(rows, {})):
+            ratios = list(map(truediv, used["paribus"], used[other]))
+            spread = f"{min(ratios):.3g} to {max(ratios):.3g}"
+            target = "none" if most is None else f"at most {most:g}"
+            print(f"| {other} | {rows:,} | {median(ratios):.3g} | {spread} | {target} |")
+            missed |= most is not None and median(ratios) > most
     return int(missed)
 
 

@@ -17,7 +17,8 @@ from paribus.store.cases import decode_case
 from paribus.store.schema import DATABASE_NAME, FORMAT_VERSION, Header, migrate, stored_version
 
 _decode = msgspec.json.Decoder().decode
-_MAY_HAVE_LABELS = """content GLOB '*"tags":*' OR content GLOB '*"cluster":*'"""
+# Starting at a letter takes half the time of starting at a quote, of which JSON is full.
+_MAY_HAVE_LABELS = """content GLOB '*tags":*' OR content GLOB '*cluster":*'"""
 _ATTEMPTS = "attempts JOIN series ON series.id = series_id JOIN cases ON cases.id = case_id"
 _IS_CURRENT = "series.position IS NOT NULL AND cases.position IS NOT NULL"
 
