@@ -3,6 +3,7 @@ import pytest
 from scipy import special, stats
 
 import paribus
+from paribus.analysis.columns import read_columns
 from paribus.analysis.decisions import Decisions
 from paribus.analysis.stats import estimate_mean
 from paribus.analysis.thresholds import (
@@ -113,7 +114,7 @@ def test_no_threshold_is_offered_that_serves_nothing():
 
 def test_a_curve_counts_crashes_as_wrong(stored):
     with open_run(stored.folder / "run") as run:
-        curves = threshold_curves(run)
+        curves = threshold_curves(read_columns(run))
     assert ("exact_match", None) not in curves
     points = {point.threshold: point for point in curves["scored", None]}
     assert (points[0.7].recall, points[0.7].false_hit_rate) == (0.75, 0.5)

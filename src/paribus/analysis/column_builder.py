@@ -26,7 +26,7 @@ class ColumnBuilder:
     def __init__(self, header: Header) -> None:
         scoring = header.scoring
         named = (term for metric in scoring.metrics for term in (*metric.of, *metric.per))
-        self.terms = sorted({"accuracy", *named, *_AUDITED})
+        self.terms = sorted({"accuracy", "confidence", *named, *_AUDITED})
         self.labels = {name: Labels() for name in ("reason", *scoring.tallies)}
         self._statuses = Labels(STATUSES)
         self._chunks: dict[tuple[str, str], list[NDArray[Any]]] = defaultdict(list)

@@ -5,17 +5,15 @@ at every threshold, and so does a crash, which was stored as the wrong decision.
 """
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.analysis.labels import Floats, Ints, Labels
+from paribus.analysis.columns import Cases, Columns
+from paribus.analysis.labels import CRASH, Floats, Ints, Labels
 from paribus.analysis.stats import Estimate, estimate_ratio
-from paribus.contract import Result, Status
 from paribus.errors import InputError, unknown_name
-from paribus.store.reader import RunReader
 
 # Each outcome: whether the arm said hit, and whether it should have.
 _OUTCOMES = {
@@ -50,55 +48,58 @@ class Decisions:
         return estimate_ratio(hits, np.ones(len(hits)), [self.clusters[first]], (0.0, 1.0))
 
 
+@dataclass(frozen=True)
 class Series:
-    """One arm's trials with one model, gathered as they are read."""
+    """One arm's trials with one model. `left_out` counts those without a decision."""
 
-    def __init__(self) -> None:
-        self.scores: list[float] = []
-        self.should_hit: list[bool] = []
-        self.cases: list[str] = []
-        self.clusters: list[str] = []
-        self.left_out = 0
-        self.lowest_hit, self.highest_miss = math.inf, -math.inf
-
-    def add(self, row: Result, cluster: str | None) -> None:
-        outcome = _OUTCOMES.get(str(row.measures.get("outcome")))
-        if outcome is None or row.status not in (Status.SCORED, Status.CRASH):
-            self.left_out += 1
-            return
-        said_hit, should_hit = outcome
-        score = row.measures.get("confidence")
-        if score is None or row.status is Status.CRASH:
-            score = math.inf if said_hit else -math.inf
-        elif said_hit:
-            self.lowest_hit = min(self.lowest_hit, score)
-        else:
-            self.highest_miss = max(self.highest_miss, score)
-        self.scores.append(score)
-        self.should_hit.append(should_hit)
-        self.cases.append(row.unit_id)
-        self.clusters.append(f"cluster {cluster}" if cluster else f"case {row.unit_id}")
+    decisions: Decisions
+    left_out: int
+    lowest_hit: float
+    highest_miss: float
 
     @property
     def has_confidences(self) -> bool:
         return math.isfinite(self.lowest_hit) or math.isfinite(self.highest_miss)
 
-    def decisions(self) -> Decisions:
-        return Decisions(
-            np.array(self.scores, dtype=np.float64),
-            np.array(self.should_hit, dtype=np.float64),
-            Labels().encode(self.cases),
-            Labels().encode(self.clusters),
-        )
+
+def cluster_names(cases: Cases, by: str | None) -> list[str]:
+    """A name for each case's cluster, which does not depend on the order of the cases."""
+    if by == "none":
+        labels, codes = Labels(), np.zeros(len(cases.ids), np.intp)
+    elif by is None or by == "cluster":
+        labels, codes = cases.cluster
+    elif by in cases.tags:
+        labels, codes = cases.tags[by]
+    else:
+        raise InputError(unknown_name("tag", by, cases.tags))
+    names = labels.names
+    return [
+        f"cluster {names[code]}" if names[code] else f"case {unit_id}"
+        for unit_id, code in zip(cases.ids, codes.tolist(), strict=True)
+    ]
 
 
-def read_decisions(run: RunReader, cluster: str | None) -> dict[tuple[str, str | None], Series]:
-    if cluster not in (None, "cluster", "none"):
-        tags = {tag for _, case in run.labelled_cases() for tag in case.tags}
-        if cluster not in tags:
-            raise InputError(unknown_name("tag", str(cluster), tags))
-    found: dict[tuple[str, str | None], Series] = defaultdict(Series)
-    for row in run.results():
-        own = row.cluster if cluster in (None, "cluster") else row.tags.get(str(cluster))
-        found[row.arm, row.model].add(row, None if cluster == "none" else own)
+def read_decisions(columns: Columns, clusters: Ints) -> dict[tuple[str, str | None], Series]:
+    """By arm and model. `clusters` holds a code for each case."""
+    if "outcome" not in columns.labels:
+        return {}
+    outcomes, codes = columns.labels["outcome"]
+    meanings = [_OUTCOMES.get(name, (math.nan, math.nan)) for name in outcomes.names]
+    said_hit, should_hit = np.array(meanings, dtype=np.float64)[codes].T
+    decided = columns.counted() & ~np.isnan(said_hit)
+    confidence = columns.terms["confidence"]
+    stands = np.isnan(confidence) | (columns.status == CRASH)
+    scores = np.where(stands, np.where(said_hit == 1, math.inf, -math.inf), confidence)
+    everything = Decisions(scores, should_hit, columns.case, clusters[columns.case])
+    found = {}
+    for arm, label in enumerate(columns.arms):
+        for model in dict.fromkeys(columns.planned[arm]):
+            own = (columns.arm == arm) & (columns.model == model)
+            kept = own & decided
+            found[label, columns.models[model]] = Series(
+                everything.where(kept),
+                left_out=int((own & ~decided).sum()),
+                lowest_hit=float(scores[kept & (said_hit == 1)].min(initial=math.inf)),
+                highest_miss=float(scores[kept & (said_hit == 0)].max(initial=-math.inf)),
+            )
     return found

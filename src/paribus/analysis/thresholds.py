@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 from msgspec import Struct
-from scipy import special
 
-from paribus.analysis.decisions import Decisions, Series, read_decisions
-from paribus.analysis.labels import Floats
+from paribus.analysis.columns import Columns, read_columns
+from paribus.analysis.decisions import Decisions, Series, cluster_names, read_decisions
+from paribus.analysis.labels import Floats, Labels
 from paribus.analysis.stats import Estimate
 from paribus.analysis.stats.distributions import ALPHA, Z
 from paribus.contract import Notice
@@ -64,6 +64,8 @@ class Sweep(Struct, frozen=True):
 
 def upper_bound(rate: Estimate) -> float:
     """The exact one-sided 95% bound, at the sample size that the clustered interval implies."""
+    from scipy import special  # slow to import, and a report needs only the curves
+
     if rate.value is None or rate.high is None or rate.high >= 1:
         return 1.0
     size = min(rate.n, Z**2 * rate.high * (1 - rate.high) / (rate.high - rate.value) ** 2)
@@ -107,12 +109,10 @@ def _thinned(ascending: Floats) -> Floats:
     return ascending[np.linspace(0, len(ascending) - 1, count).round().astype(np.intp)]
 
 
-def threshold_curves(run: RunReader) -> dict[tuple[str, str | None], list[CurvePoint]]:
+def threshold_curves(columns: Columns) -> dict[tuple[str, str | None], list[CurvePoint]]:
     """For each arm and model that gave confidences, up to 200 points, the loosest first."""
-    if "outcome" not in run.header.scoring.tallies:
-        return {}
-    found = read_decisions(run, None).items()
-    return {key: _curve(series.decisions()) for key, series in found if series.has_confidences}
+    found = read_decisions(columns, clusters=np.arange(len(columns.cases.ids))).items()
+    return {key: _curve(series.decisions) for key, series in found if series.has_confidences}
 
 
 def _curve(decisions: Decisions) -> list[CurvePoint]:
@@ -138,15 +138,19 @@ def sweep(
     labels = [one.label for one in run.header.arms]
     if arm is not None and arm not in labels:
         raise InputError(unknown_name("arm", arm, labels))
-    found = read_decisions(run, cluster)
-    chosen = chosen_clusters({name for one in found.values() for name in one.clusters}, seed)
+    columns = read_columns(run)
+    names = cluster_names(columns.cases, cluster)
+    found = read_decisions(columns, Labels().encode(names))
+    decided = {names[case] for one in found.values() for case in one.decisions.cases.tolist()}
+    chosen = chosen_clusters(decided, seed)
+    is_case_chosen = np.array([name in chosen for name in names], dtype=bool)
     choices: list[Choice] = []
     warnings: list[Notice] = []
     for (label, model), series in found.items():
         if not series.has_confidences or arm not in (None, label):
             continue
-        decisions = series.decisions()
-        is_chosen = np.array([name in chosen for name in series.clusters])
+        decisions = series.decisions
+        is_chosen = is_case_chosen[decisions.cases]
         halves = decisions.where(is_chosen), decisions.where(~is_chosen)
         threshold, reason, bound = safe_threshold(halves[0], limit)
         figures = (_half(half, threshold) for half in halves)

@@ -55,7 +55,7 @@ def write_report(
         coverage=_coverage(columns, findings),
         metrics=list(layout.arm_tables(findings, "Metrics, with 95% intervals", findings.arms)),
         slices=list(layout.breakdown_blocks(findings)),
-        figures=[*views.tradeoff_figures(findings), *views.threshold_figures(run, findings)],
+        figures=[*views.tradeoff_figures(findings), *views.threshold_figures(columns, findings)],
         confusion=list(views.confusion_tables(findings)),
         residue=list(views.residue_tables(findings)),
         grids=list(views.grids(columns, findings)),

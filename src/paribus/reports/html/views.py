@@ -17,7 +17,6 @@ from paribus.reports.document import Table
 from paribus.reports.findings import ranked_models
 from paribus.reports.html.charts import Axis, Interval, interval_chart, xy_chart
 from paribus.reports.wording import metric_name
-from paribus.store.reader import RunReader
 
 _MAX_GRID_CASES = 80
 _MAX_RESIDUE_ROWS = 12
@@ -108,12 +107,12 @@ def _left_out(labels: list[str]) -> str:
     return f"Not known for {', '.join(labels)}." if labels else ""
 
 
-def threshold_figures(run: RunReader, findings: Findings) -> Iterator[Figure]:
+def threshold_figures(columns: Columns, findings: Findings) -> Iterator[Figure]:
     if "false_hit_rate" not in next(iter(findings.arms.values())).metrics:
         return
     curves = {
         " with ".join(filter(None, names)): line
-        for names, curve in threshold_curves(run).items()
+        for names, curve in threshold_curves(columns).items()
         if (
             line := [
                 (p.false_hit_rate, p.recall)
