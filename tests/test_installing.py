@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from sandbox_support import require_bubblewrap
 from support import ROOT
 
 UV = str(Path(sys.executable).parent / "uv")
@@ -75,3 +76,7 @@ def test_from_a_git_address_each_suite_has_its_data(project, source):
     for data in BUILT_IN_DATA:
         plan = f"run {data} --dry-run"
         assert json.loads(call(paribus, *plan.split(), "--json")) == project.json(plan)
+
+    require_bubblewrap()
+    arms = json.loads(call(paribus, "run", "repair", "--limit", "1", "--json"))["arms"]
+    assert [arms[arm]["metrics"]["accuracy"]["value"] for arm in ("noop", "oracle")] == [0, 1]

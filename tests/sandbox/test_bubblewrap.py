@@ -114,6 +114,15 @@ def test_a_hidden_file_cannot_be_moved_out_from_under_its_mask(start, tmp_path):
     assert box.run("grep -rs SECRET .").stdout == b""
 
 
+def test_an_installation_under_tmp_starts_and_keeps_its_answers_hidden(start, tmp_path):
+    """The sandbox has a /tmp of its own, which lacks the folders that lead to the mount."""
+    secret = script(tmp_path / "data/fix", "SECRET")
+    script(tmp_path / "tool", "#!/bin/sh\necho works")
+    box = start(mounts=[Mount(tmp_path, "/tmp/env/lib")], hidden=[secret.parent])
+    assert box.run("/tmp/env/lib/tool; mv /tmp/env /tmp/moved").text == "works\n"
+    assert box.run("/tmp/env/lib/tool; grep -rs SECRET /tmp").text == "works\n"
+
+
 def test_a_mount_that_a_command_swapped_for_a_link_is_refused(start, tmp_path):
     (tmp_path / "work/inner").mkdir(parents=True)
     box = start(workspace=tmp_path / "work", mounts=[Mount(tmp_path / "work/inner", "/inner")])

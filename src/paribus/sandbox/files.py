@@ -66,11 +66,13 @@ def anchors(masked: Iterable[str], mounts: Sequence[Mount]) -> list[Mount]:
     Otherwise one command could move a hidden file out from under the next one's mask.
     """
     above = {str(folder) for path in masked for folder in Path(path).parents}
-    return [
+    wanted = [
         Mount(mount.source / Path(folder).relative_to(mount.inside), folder, True)
         for folder in sorted(above - {mount.inside for mount in mounts})
         if (mount := _holder(folder, mounts)) and mount.writable
     ]
+    # A folder that is not there yet only leads to another mount, and holds nothing hidden.
+    return [anchor for anchor in wanted if anchor.source.is_dir()]
 
 
 def _holder(inside: str, mounts: Iterable[Mount]) -> Mount | None:
