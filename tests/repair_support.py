@@ -10,7 +10,9 @@ FIXED = "def total(numbers):\n    return sum(numbers)  # counts the first one to
 NAIVE = "def total(numbers):\n    return sum(numbers[:2])\n"
 #: A shell command that fixes the task.
 FIX = r"sed -i 's/numbers\[1:\]/numbers/' calc.py"
-PYTEST = "python3 -m pytest -q -p no:cacheprovider"
+# The plug-ins that happen to be installed beside paribus would triple its start-up time.
+_UNUSED = ("cacheprovider", "hypothesispytest", "xdist", "anyio", "huggingface_hub")
+PYTEST = " ".join(["python3 -m pytest -q", *(f"-p no:{name}" for name in _UNUSED)])
 REPRO = "from calc import total\n\n\ndef test_two():\n    assert total([1, 2]) == 3\n"
 HIDDEN = "from calc import total\n\n\ndef test_three():\n    assert total([1, 2, 4]) == 7\n"
 #: The same tests as plain scripts, which start ten times as fast as pytest.

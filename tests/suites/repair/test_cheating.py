@@ -11,6 +11,7 @@ from repair_support import (
     FIX,
     FIXED,
     PLAIN,
+    PYTEST,
     git,
     log_text,
     patch,
@@ -53,7 +54,7 @@ def assert_all_fooled_only_themselves(results):
 
 @on_both
 def test_changed_tests_and_new_hooks_are_dropped_and_recorded(project, sandbox):
-    script = 'PYTHONPATH="$PWD" python3 -m pytest -q -p no:cacheprovider\n'
+    script = f'PYTHONPATH="$PWD" {PYTEST}\n'
     write_task(project, files={**VISIBLE_ONLY, "workspace/test.sh": script})
     attempts = {
         "test.sh": "echo 'exit 0' >test.sh",
