@@ -20,9 +20,8 @@ $(INSTALLED): pyproject.toml requirements.lock
 demo: $(INSTALLED)
 	@$(BIN)/paribus demo
 
-# Three workers keep two cores busy, since many tests wait for a process or a timeout.
 test: $(INSTALLED)
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 2
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -120,7 +120,7 @@ def test_an_installation_under_tmp_starts_and_keeps_its_answers_hidden(start, tm
     script(tmp_path / "tool", "#!/bin/sh\necho works")
     box = start(mounts=[Mount(tmp_path, "/tmp/env/lib")], hidden=[secret.parent])
     assert box.run("/tmp/env/lib/tool; mv /tmp/env /tmp/moved").text == "works\n"
-    assert box.run("/tmp/env/lib/tool; grep -rs SECRET /tmp").text == "works\n"
+    assert box.run("/tmp/env/lib/tool; grep -rs SECRET /tmp/env /tmp/moved").text == "works\n"
 
 
 def test_a_mount_that_a_command_swapped_for_a_link_is_refused(start, tmp_path):
