@@ -1,6 +1,7 @@
 """A run's results with nothing in them that changes from one rerun to the next."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -19,7 +20,7 @@ from paribus.analysis.canonical_format import (
 from paribus.analysis.columns import read_columns
 from paribus.analysis.summary import header_of, summarise
 from paribus.contract import Metric, Result, Scoring, Status
-from paribus.store.reader import RunReader
+from paribus.store.reader import CaseLabels, RunReader
 
 _TIMES = ("wall_clock", "timestamp")
 # The last digits of a statistic depend on the build of NumPy and SciPy.
@@ -32,7 +33,6 @@ def canonical_of(run: RunReader) -> Canonical:
     scoring = header.scoring
     steady = {metric.name: metric for metric in scoring.metrics if _is_steady(metric, scoring)}
     series = [one for one in run.series() if one.position is not None]
-    digests = run.current_digests()
     return Canonical(
         format=FORMAT,
         version=VERSION,
@@ -56,10 +56,7 @@ def canonical_of(run: RunReader) -> Canonical:
             for one in findings.comparisons
             if one.metric in steady
         ],
-        cases=[
-            CanonicalCase(case.id, digests[case.id].hex(), case.cluster, case.tags)
-            for case in run.cases()
-        ],
+        cases=list(_cases(run)),
         results=[_row(result, scoring) for result in run.results()],
     )
 
@@ -75,6 +72,13 @@ def _varies(measure: str, scoring: Scoring) -> bool:
 
 def _is_steady(metric: Metric, scoring: Scoring) -> bool:
     return not any(_varies(term.partition("=")[0], scoring) for term in (*metric.of, *metric.per))
+
+
+def _cases(run: RunReader) -> Iterator[CanonicalCase]:
+    labelled = dict(run.labelled_cases())
+    for position, (unit_id, digest) in enumerate(run.current_digests().items()):
+        labels = labelled.get(position, CaseLabels(unit_id))
+        yield CanonicalCase(unit_id, digest.hex(), labels.cluster, labels.tags)
 
 
 def _row(result: Result, scoring: Scoring) -> CanonicalRow:

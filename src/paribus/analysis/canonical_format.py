@@ -7,8 +7,6 @@ import msgspec
 from paribus.contract import Result, Status
 
 FORMAT: Final = "paribus-canonical"
-
-
 VERSION: Final = 1
 
 

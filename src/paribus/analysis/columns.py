@@ -67,7 +67,7 @@ def read_columns(*runs: RunReader, names: Sequence[str] = ()) -> Columns:
         current = [one for one in run.series() if one.position is not None]
         if at:
             places = matching_positions(runs[0], run, names[0], names[at])
-            case_at = _lookup(run.current_cases()[0], places)
+            case_at = _lookup(run.current_cases().stored, places)
         series_at = _lookup((one.id for one in current), len(series) + np.arange(len(current)))
         cursor = run.scores()
         while rows := cursor.fetchmany(_CHUNK_ROWS):

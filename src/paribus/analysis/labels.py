@@ -9,14 +9,9 @@ from numpy.typing import NDArray
 from paribus.contract import Status
 
 Floats = NDArray[np.float64]
-
-
 Ints = NDArray[np.intp]
 
-
 STATUSES = tuple(Status)
-
-
 SCORED, UNAVAILABLE, CRASH = (
     STATUSES.index(status) for status in (Status.SCORED, Status.SOURCE_UNAVAILABLE, Status.CRASH)
 )

@@ -1,19 +1,12 @@
 """Decides whose fault a failure is, and words it for the row."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from paribus.arms.outages import as_outage
 from paribus.contract import HARNESS_ERROR, ArmFault, Grade, Status, Unavailable
 from paribus.text import storable, without_middle
 
-if TYPE_CHECKING:
-    pass
-
-
 _DETAIL_CHARACTERS = 8000
-
-
 _PACKAGE = str(Path(__file__).parent.parent)
 
 

@@ -4,10 +4,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from paribus.importers.documents import (
-    Amount,
-    Count,
-)
+from paribus.importers.documents import Amount, Count
 
 
 class Named(Struct):

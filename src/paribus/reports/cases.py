@@ -56,7 +56,7 @@ def outcome(results: Sequence[Result]) -> str:
 def case_document(run: RunReader, folder: Path, unit_id: str) -> Iterator[Block]:
     case = next(run.cases([unit_id]), None)
     if case is None:
-        raise InputError(unknown_name("case", unit_id, run.current_cases()[1]))
+        raise InputError(unknown_name("case", unit_id, run.current_cases().unit))
     yield Table(f"Case {case.id}", ("", ""), case_facts(case), text_columns=2)
     for result in run.results([unit_id]):
         yield from result_blocks(result, run.header.repeats, folder)

@@ -7,7 +7,6 @@ from paribus.reports.document import Block, Table
 
 
 def diagnosis_document(found: Diagnosis) -> Iterator[Block]:
-
     groups = {
         "Sandboxes": found.sandboxes,
         "Toolchains": found.toolchains,

@@ -10,7 +10,6 @@ from paribus.reports.wording import counted
 
 
 def account_document(account: Account) -> Iterator[Block]:
-
     sizes = [counted(account.cases, "case"), counted(len(account.arms), "arm")]
     sizes += [counted(len(account.models), "model")] * bool(account.models)
     sizes += [counted(account.repeats, "repeat")] * (account.repeats > 1)

@@ -13,11 +13,7 @@ _HEREDOC = re.compile(
     r"""\$\(\(.*?\)\)|'[^']*'|"(?:\\.|[^"\\])*"|\\.|<<<"""
     r"""|<<(?P<dash>-?)\s*(?P<quote>['"]?)(?P<name>[\w.-]+)(?P=quote)"""
 )
-
-
 _FLAGS = re.compile(r"(?:--\S+\s+)*")
-
-
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?::?-([^}]*))?\})")
 
 

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import count
-from operator import eq, itemgetter
+from operator import eq
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +32,11 @@ class CaseLabels(msgspec.Struct, gc=False):
 
 
 _decode_labels = msgspec.json.Decoder(CaseLabels).decode
+
+
+class CaseIds(NamedTuple):
+    stored: list[int]
+    unit: list[str]
 
 
 class StoredSeries(NamedTuple):
@@ -64,8 +69,8 @@ class RunReader:
         query = "SELECT unit_id, digest FROM cases WHERE position IS NOT NULL ORDER BY position"
         return dict(self._database.execute(query))
 
-    def current_cases(self) -> tuple[list[int], list[str]]:
-        """The stored ids and the unit ids of the current cases, in order."""
+    def current_cases(self) -> CaseIds:
+        """In order."""
         # Three long cells take a quarter of the time of a row for each case.
         cells = self._database.execute(
             "SELECT json_group_array(position), json_group_array(id), json_group_array(unit_id)"
@@ -74,8 +79,8 @@ class RunReader:
         positions, ids, unit_ids = map(_decode, cells)
         if not all(map(eq, positions, count())):
             order = sorted(range(len(positions)), key=positions.__getitem__)
-            return [ids[at] for at in order], [unit_ids[at] for at in order]
-        return ids, unit_ids
+            ids, unit_ids = [ids[at] for at in order], [unit_ids[at] for at in order]
+        return CaseIds(ids, unit_ids)
 
     def labelled_cases(self) -> Iterator[tuple[int, CaseLabels]]:
         """In order, with their positions. Most cases without a tag or a cluster are left out."""
@@ -86,14 +91,11 @@ class RunReader:
         return ((position, _decode_labels(content)) for position, content in rows)
 
     def cases(self, unit_ids: Sequence[str] | None = None) -> Iterator[Case]:
-        return map(decode_case, self._case_contents(unit_ids))
-
-    def _case_contents(self, unit_ids: Sequence[str] | None = None) -> Iterator[str]:
         chosen, ids = _among(unit_ids)
         query = (
             f"SELECT content FROM cases WHERE position IS NOT NULL AND {chosen} ORDER BY position"
         )
-        return map(itemgetter(0), self._database.execute(query, ids))
+        return (decode_case(content) for (content,) in self._database.execute(query, ids))
 
     def outcomes(self) -> Iterator[tuple[int, int, str, str | None]]:
         """The series id, case id, status and reason of every attempt, oldest first."""

@@ -1,4 +1,4 @@
-"""An workload and the files that it needs, packed for another machine and unpacked there."""
+"""A workload and the files that it needs, packed for another machine and unpacked there."""
 
 import copy
 import os
